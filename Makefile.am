@@ -1,0 +1,30 @@
+ACLOCAL_AMFLAGS = -I m4
+
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef
+C_WARNINGS = $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include
+AM_CFLAGS = -std=c11 $(C_WARNINGS)
+AM_CXXFLAGS = -std=c++17 $(WARNINGS)
+
+pkgconfig_DATA = pcslot.pc
+include_HEADERS = include/pcslot.h
+pcslotincludedir = $(includedir)/pcslot
+
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+noinst_PROGRAMS =
+check_LTLIBRARIES =
+check_PROGRAMS =
+TESTS =
+# The tests that also run in the sanitizer builds.
+ASAN_TESTS =
+TSAN_TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md dev docs
+
+include lib/Makefile.inc
+include compat/Makefile.inc
+include examples/Makefile.inc
+include bench/Makefile.inc
+include tests/Makefile.inc

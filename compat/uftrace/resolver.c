@@ -1,0 +1,228 @@
+/* Answers for uftrace's slots, and carries rewrites into its snapshots. */
+#include "uftrace.h"
+
+#include "resolve/resolve.h"
+
+#define NONE (-1)
+
+/* One thread's entries, oldest first. */
+struct entries {
+    const struct uftrace_record *record;
+    int count;
+};
+
+/* What a walk remembers. Slots normally descend from entry to entry, so a search can go on from
+ * where the last one ended. The order breaks where a signal handler runs on another stack, and
+ * where an exception has left entries of dead frames behind. Entries from there on are all looked
+ * at. */
+struct cursor {
+    int ordered; /* one more than the number of entries in order; 0 before the first search */
+    int at;
+};
+
+_Static_assert(sizeof(struct cursor) == sizeof(uintptr_t), "it lives in the query's cursor");
+
+static struct uftrace_entry *entry_in(char *array, int index)
+{
+    return (struct uftrace_entry *)(void *)(array + (size_t)index * pcs_uftrace.entry_size);
+}
+
+static struct uftrace_entry *entry_at(const struct entries *entries, int index)
+{
+    return entry_in(entries->record->entries, index);
+}
+
+static bool is_dummy(const struct entries *entries, int index)
+{
+    return entry_at(entries, index)->slot == &entries->record->dummy_slot;
+}
+
+static int count_ordered(const struct entries *entries)
+{
+    uintptr_t lowest = UINTPTR_MAX;
+    for (int i = 0; i < entries->count; i++) {
+        if (is_dummy(entries, i))
+            continue;
+        if ((uintptr_t)entry_at(entries, i)->slot > lowest)
+            return i;
+        lowest = (uintptr_t)entry_at(entries, i)->slot;
+    }
+    return entries->count;
+}
+
+/* The newest entry for the slot among those in [low, high), by looking at all. */
+static int scan(const struct entries *entries, const uintptr_t *slot, int low, int high)
+{
+    while (high-- > low)
+        if (entry_at(entries, high)->slot == slot)
+            return high;
+    return NONE;
+}
+
+/* The same in the ordered part. `at` ends just after the last entry whose slot is not below. */
+static int seek(const struct entries *entries, const uintptr_t *slot, int ordered, int *at)
+{
+    int i = *at < ordered ? *at : ordered;
+    for (int ahead = i; ahead < ordered; ahead++) {
+        if (is_dummy(entries, ahead))
+            continue;
+        if (entry_at(entries, ahead)->slot < slot)
+            break;
+        i = ahead + 1;
+    }
+    while (i && (is_dummy(entries, i - 1) || entry_at(entries, i - 1)->slot < slot))
+        i--;
+    *at = i;
+    return i && entry_at(entries, i - 1)->slot == slot ? i - 1 : NONE;
+}
+
+static int find_newest(const struct entries *entries, const pcslot_query *query)
+{
+    struct cursor cursor;
+    memcpy(&cursor, query->cursor, sizeof cursor);
+    if (!cursor.ordered) {
+        cursor.at = count_ordered(entries);
+        cursor.ordered = cursor.at + 1;
+    }
+    int ordered = cursor.ordered <= entries->count ? cursor.ordered - 1 : entries->count;
+    int found = scan(entries, query->slot, ordered, entries->count);
+    if (found == NONE)
+        found = seek(entries, query->slot, ordered, &cursor.at);
+    memcpy(query->cursor, &cursor, sizeof cursor);
+    return found;
+}
+
+/* The entry before this one, if it is for the same slot, as after a tail call. */
+static int find_older(const struct entries *entries, int index)
+{
+    const uintptr_t *slot = entry_at(entries, index)->slot;
+    while (index-- > 0)
+        if (!is_dummy(entries, index))
+            return entry_at(entries, index)->slot == slot ? index : NONE;
+    return NONE;
+}
+
+/* Whether the entry's frame is still there, although its slot holds neither a trampoline nor the
+ * stashed address. That happens when only the stash was rewritten, through pcslot_resolve. While
+ * the stack is being unwound, no slot is hooked, and the entry is one of a dead frame. */
+static bool outlives_slot(const struct entries *entries, int index)
+{
+    int newest = entries->count - 1;
+    while (newest > index && is_dummy(entries, newest))
+        newest--;
+    const struct uftrace_record *record = entries->record;
+    return newest > index && !record->in_exception &&
+           (record->inside || pcs_uftrace_is_trampoline(*entry_at(entries, newest)->slot));
+}
+
+static bool is_in(const struct pcs_span *span, uintptr_t pc)
+{
+    return pc >= (uintptr_t)span->start && pc < (uintptr_t)span->end;
+}
+
+/* There, libmcount's unwind information is wrong, and return addresses are in its registers. */
+static bool is_mid_change(const pcslot_query *query)
+{
+    uintptr_t pc = *query->word;
+    if (!is_in(&pcs_uftrace.text, pc))
+        return false;
+    if (query->flags & PCSLOT_QUERY_INTERRUPTED)
+        return true;
+    for (size_t i = 0; i < pcs_uftrace.trampoline_count; i++)
+        if (is_in(&pcs_uftrace.trampolines[i], pc) && !pcs_uftrace_is_trampoline(pc))
+            return true;
+    return false;
+}
+
+static bool get_entries(pcslot_thread thread, struct entries *entries)
+{
+    struct uftrace_record *record = NULL;
+    if (!pcs_uftrace.estimates && !pcs_uftrace_record(thread, &record))
+        return false;
+    entries->record = record;
+    entries->count = record ? record->depth : 0;
+    if ((size_t)entries->count > pcs_uftrace.max_depth)
+        entries->count = (int)pcs_uftrace.max_depth;
+    return true;
+}
+
+static int index_of(const struct entries *entries, const uintptr_t *stash)
+{
+    return (int)((size_t)((const char *)stash - entries->record->entries) / pcs_uftrace.entry_size);
+}
+
+static pcslot_answer resolve(const pcslot_query *query, uintptr_t **stash, void *data)
+{
+    (void)data;
+    if (is_mid_change(query))
+        return PCSLOT_MINE_BUSY;
+    uintptr_t pc = *query->word;
+    bool hooked = is_in(&pcs_uftrace.text, pc) && pcs_uftrace_is_trampoline(pc);
+    bool at_head = !query->previous && query->word == query->slot;
+    if (query->flags & PCSLOT_QUERY_INTERRUPTED || (!hooked && !at_head))
+        return PCSLOT_NOT_MINE;
+
+    struct entries entries;
+    if (!get_entries(query->thread, &entries))
+        return PCSLOT_MINE_UNVERIFIED;
+    int index = !entries.count    ? NONE
+                : query->previous ? find_older(&entries, index_of(&entries, query->previous))
+                                  : find_newest(&entries, query);
+    if (index == entries.count - 1 && index != NONE && entries.record->inside &&
+        !entries.record->in_exception)
+        return PCSLOT_MINE_BUSY;
+    while (index != NONE && pcs_uftrace_is_trampoline(entry_at(&entries, index)->stash))
+        index = find_older(&entries, index);
+    if (index == NONE)
+        return hooked ? PCSLOT_MINE_UNREACHABLE : PCSLOT_NOT_MINE;
+    *stash = &entry_at(&entries, index)->stash;
+    return hooked || pc == **stash || outlives_slot(&entries, index) ? PCSLOT_MINE
+                                                                     : PCSLOT_NOT_MINE;
+}
+
+static void replace(struct uftrace_entry *entry, const uintptr_t *slot, uintptr_t from,
+                    uintptr_t to)
+{
+    if (entry->slot == slot && entry->stash == from)
+        entry->stash = to;
+}
+
+/* A frame that was there at the setjmp has the same index in the snapshot. Snapshots are never
+ * freed, and other threads add theirs at the head. */
+static void rewritten(const pcslot_query *query, uintptr_t from, uintptr_t to, void *data)
+{
+    (void)data;
+    struct entries entries;
+    if (!get_entries(query->thread, &entries) || !entries.count)
+        return;
+    for (int i = find_newest(&entries, query); i != NONE; i = find_older(&entries, i)) {
+        replace(entry_at(&entries, i), query->slot, from, to);
+        struct uftrace_snapshot *head = pcs_uftrace.snapshots;
+        for (struct uftrace_snapshot *s = head->next; s != head; s = s->next)
+            if (i < s->depth && i < UFTRACE_SNAPSHOT_ENTRIES)
+                replace(entry_in(s->entries, i), query->slot, from, to);
+    }
+}
+
+static bool mute(bool muted)
+{
+    struct uftrace_record *record;
+    if (pcs_uftrace.estimates || !pcs_uftrace_record(pcs_os_thread_self(), &record) || !record)
+        return false;
+    bool was_muted = record->inside;
+    record->inside = muted;
+    return was_muted;
+}
+
+void pcs_uftrace_init(void)
+{
+    static const pcslot_resolver resolver = {
+        .size = sizeof resolver,
+        .name = "uftrace",
+        .resolve = resolve,
+        .rewritten = rewritten,
+        .flags = PCSLOT_RESOLVER_ANY_THREAD,
+    };
+    if (pcs_uftrace_read_image())
+        pcs_resolver_build_in(&resolver, mute);
+}

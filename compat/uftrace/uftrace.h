@@ -1,0 +1,78 @@
+/* The resolver for an unmodified uftrace, which exports none.
+ *
+ * What it relies on, for uftrace's run-time library libmcount:
+ *
+ * - Each thread has a record, which is all of libmcount's thread-local storage (a plain global in
+ * the single-threaded builds). It points to an array with an entry for each traced call in
+ * progress.
+ * - An entry starts with the slot's address and the stashed return address. Its size varies.
+ * - Usually only the newest entry's slot holds a trampoline. The others are restored for the time
+ *   being and hooked again later, and every return goes through the stash.
+ * - setjmp copies the array into a list of snapshots, and longjmp copies it back.
+ *
+ * None of this is an interface, so image.c reads the particulars from libmcount's machine code, and
+ * verify.c has libmcount's own functions confirm them before any entry is believed. */
+#ifndef PCS_UFTRACE_H
+#define PCS_UFTRACE_H
+
+#include "os/os.h"
+
+#pragma GCC visibility push(hidden)
+
+struct uftrace_entry {
+    uintptr_t *slot;
+    uintptr_t stash;
+};
+
+struct uftrace_record {
+    int tid;
+    int depth; /* with -finstrument-functions it can exceed the array's length */
+    int recorded_depth;
+    bool inside; /* the thread is in libmcount, which then ignores calls */
+    bool in_exception;
+    uintptr_t dummy_slot; /* what entries name that hook nothing */
+    char *entries;
+};
+
+struct uftrace_snapshot {
+    struct uftrace_snapshot *next;
+    struct uftrace_snapshot *previous;
+    uintptr_t jump_buffer;
+    int depth;
+    int recorded_depth;
+    char entries[];
+};
+
+#define UFTRACE_SNAPSHOT_ENTRIES 1024
+#define UFTRACE_MAX_TRAMPOLINES 8
+
+struct uftrace_image {
+    struct pcs_span text;
+    struct pcs_span data;
+    struct pcs_span trampolines[UFTRACE_MAX_TRAMPOLINES];
+    size_t trampoline_count;
+    size_t entry_size;
+    size_t max_depth;
+    struct uftrace_snapshot *snapshots; /* the head of the list: only its links are there */
+    void (*restore_slots)(void);
+    void (*hook_slots)(void);
+    bool thread_local;
+    uintptr_t record_offset; /* from the pcslot_thread, if thread_local */
+    bool estimates;          /* -e: it keeps entries but hooks nothing */
+};
+
+extern struct uftrace_image pcs_uftrace;
+
+/* Installs the resolver if libmcount is in the process. Locks. */
+void pcs_uftrace_init(void);
+
+/* Fills in pcs_uftrace as far as it can. False if there is no libmcount that hooks. Locks. */
+bool pcs_uftrace_read_image(void);
+bool pcs_uftrace_is_trampoline(uintptr_t pc);
+
+/* The thread's record, or NULL if it has no entries. False if the layout is not what we expect. */
+bool pcs_uftrace_record(pcslot_thread thread, struct uftrace_record **record);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,40 @@
+AC_PREREQ([2.69])
+AC_INIT([libpcslot], [0.1.0])
+AC_CONFIG_SRCDIR([include/pcslot.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([pic-only])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AS_CASE([$host],
+  [x86_64-*-linux-gnu], [],
+  [AC_MSG_ERROR([libpcslot supports x86-64 Linux with glibc, and this is $host])])
+
+AC_SEARCH_LIBS([pthread_key_create], [pthread])
+AC_SEARCH_LIBS([dlsym], [dl])
+AC_CHECK_FUNC([_dl_find_object], [],
+  [AC_MSG_ERROR([libpcslot needs _dl_find_object, which came with glibc 2.35])])
+
+dnl For tests and benchmarks only. The library links neither.
+PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
+PKG_CHECK_MODULES([LIBUNWIND], [libunwind], [have_libunwind=yes], [have_libunwind=no])
+AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
+AM_CONDITIONAL([HAVE_LIBUNWIND], [test "$have_libunwind" = yes])
+
+AC_CONFIG_FILES([Makefile pcslot.pc tests/config.sh])
+AC_OUTPUT
+
+AC_MSG_NOTICE([libpcslot $VERSION for $host
+  prefix:                           $prefix
+  Criterion (unit tests):           $have_criterion
+  libunwind (oracle and benchmark): $have_libunwind])

@@ -1,0 +1,2 @@
+include examples/minivm/Makefile.inc
+include examples/calltrace/Makefile.inc

@@ -1,0 +1,116 @@
+/* The resolver chain: from a slot to the place where its real return address lives. */
+#ifndef PCSLOT_RESOLVE_H
+#define PCSLOT_RESOLVE_H
+
+#include <pcslot/base.h>
+#include <pcslot/stack.h>
+
+PCSLOT_BEGIN_DECLS
+
+/* Where the real return address for this slot of the calling thread's stack lives: the slot itself
+ * if nothing hooks it; NULL if it is hooked and the original cannot be reached. A tracer may hold
+ * further copies, or allow reading only, so write through pcslot_frame_set_pc() or
+ * pcslot_slot_set() where you can. Signal-safe. */
+PCSLOT_API uintptr_t *pcslot_resolve(uintptr_t *slot);
+
+/* Reads the real return address for a slot of the calling thread's stack. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_slot_get(uintptr_t *slot, uintptr_t *pc);
+
+/* Replaces it, in every copy that tracers keep. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_slot_set(uintptr_t *slot, uintptr_t pc);
+
+/* ---- For tracers ---- */
+
+/* pcslot_query.flags */
+#define PCSLOT_QUERY_OTHER_THREAD 0x1u /* `thread` is not the calling thread */
+#define PCSLOT_QUERY_INTERRUPTED 0x2u  /* `word` is an interrupted pc, not a return address */
+
+/* One question to a resolver. It is valid during the call only. */
+typedef struct pcslot_query {
+    /* The word to examine: first the slot (or its copy in a saved context), then each stash that
+     * the chain leads to. */
+    uintptr_t *word;
+    /* The slot at the head of the chain: the key for a tracer that files stashes by address. */
+    uintptr_t *slot;
+    /* The last stash that this resolver gave in this chain. NULL if it has given none: a tracer
+     * that restores slots for a time should then answer for `slot` whatever it holds. */
+    uintptr_t *previous;
+    /* The thread whose stack it is. pcslot_stack_find(slot) tells fibers apart. */
+    pcslot_thread thread;
+    /* A word for the resolver's own use, 0 at the start of each walk. Walks ask about the
+     * innermost slot first, so a position kept here makes each search short. */
+    uintptr_t *cursor;
+    uint32_t flags;
+} pcslot_query;
+
+typedef enum pcslot_answer {
+    PCSLOT_NOT_MINE = 0,
+    PCSLOT_MINE = 1,           /* *stash is the next word of the chain */
+    PCSLOT_MINE_READ_ONLY = 2, /* the same, but nobody may write it */
+    PCSLOT_MINE_UNREACHABLE = 3,
+    PCSLOT_MINE_BUSY = 4,       /* the thread was interrupted while the tracer changed its state */
+    PCSLOT_MINE_UNVERIFIED = 5, /* the resolver does not understand this version of its tracer */
+    PCSLOT_ANSWER_RANGE = 0x7fffffff
+} pcslot_answer;
+
+/* pcslot_resolver.flags: the callbacks can answer for another thread's stack. Without it, walks of
+ * other threads fail with PCSLOT_ERR_OTHER_THREAD for as long as the resolver is registered. */
+#define PCSLOT_RESOLVER_ANY_THREAD 0x1u
+
+#define PCSLOT_MAX_RESOLVERS 15
+
+/* Both callbacks must be signal-safe, keep errno and return: no longjmp, no exception. */
+typedef struct pcslot_resolver {
+    size_t size;
+    /* Shown as pcslot_frame.hooked_by. Copied; at most 63 bytes. */
+    const char *name;
+    /* Required. Answers "mine" if *query->word is this tracer's trampoline, or if it owns the slot
+     * although the slot holds an ordinary address. */
+    pcslot_answer (*resolve)(const pcslot_query *query, uintptr_t **stash, void *data);
+    /* Optional. Called after `from` was replaced by `to` in the words of query->slot's chain, for
+     * a tracer that holds copies outside the chain (snapshots). It may get slots of others. */
+    void (*rewritten)(const pcslot_query *query, uintptr_t from, uintptr_t to, void *data);
+    void *data;
+    uint32_t flags;
+} pcslot_resolver;
+
+/* A tracer that does not link libpcslot defines and exports this one object instead:
+ *
+ *     const pcslot_resolver pcslot_tracer_resolver = {sizeof(pcslot_resolver), "name", resolve};
+ *
+ * An exported function ResolveReturnAddressLocation, of type pcslot_v8_resolver, counts too. */
+PCSLOT_API extern const pcslot_resolver pcslot_tracer_resolver;
+
+/* V8's convention: takes a word's address, and returns its stash's address or else the argument. */
+typedef uintptr_t (*pcslot_v8_resolver)(uintptr_t word);
+
+/* A handle to a resolver; never 0, and never used again. */
+typedef uint64_t pcslot_resolver_id;
+
+/* Adds a resolver, which is copied. Other threads may be walking. Add it before the first hook is
+ * set. `id` may be NULL. Thread-safe. */
+PCSLOT_API pcslot_status pcslot_resolver_add(const pcslot_resolver *resolver,
+                                             pcslot_resolver_id *id);
+
+/* The same for a function in V8's convention. It is asked about the calling thread only, unless
+ * `flags` has PCSLOT_RESOLVER_ANY_THREAD. Thread-safe. */
+PCSLOT_API pcslot_status pcslot_resolver_add_v8(pcslot_v8_resolver resolver, uint32_t flags,
+                                                pcslot_resolver_id *id);
+
+/* Removes a resolver and waits for its calls in progress, so that its library can be unloaded.
+ * From inside a callback it would wait for itself, and gives PCSLOT_ERR_STATE. Thread-safe. */
+PCSLOT_API pcslot_status pcslot_resolver_remove(pcslot_resolver_id id);
+
+/* Adds the resolvers that loaded modules export and that are not in the chain yet. This happens by
+ * itself when libpcslot is loaded; call it after loading a tracer later. A module stays loaded
+ * until its resolver is removed. A faulty export gives an error, after the others have been added.
+ * Thread-safe. */
+PCSLOT_API pcslot_status pcslot_resolver_refresh(void);
+
+/* The resolver with this name, or 0. One in V8's convention is named "v8-style", or if it was
+ * exported, after its module's file. Signal-safe. */
+PCSLOT_API pcslot_resolver_id pcslot_resolver_find(const char *name);
+
+PCSLOT_END_DECLS
+
+#endif

@@ -1,0 +1,127 @@
+/* The frame iterator. Walks are precise: each step gives a right frame, the end, or an error.
+ *
+ *     pcslot_iter iter;
+ *     const pcslot_frame *frame;
+ *     pcslot_status status = pcslot_iter_init(&iter, NULL);
+ *     while (status == PCSLOT_OK && (status = pcslot_iter_next(&iter, &frame)) == PCSLOT_OK)
+ *         use(frame);
+ *
+ * The frames being walked must not run meanwhile. */
+#ifndef PCSLOT_WALK_H
+#define PCSLOT_WALK_H
+
+#include <pcslot/base.h>
+#include <pcslot/code.h>
+#include <pcslot/registers.h>
+#include <pcslot/stack.h>
+#include <pcslot/transition.h>
+
+PCSLOT_BEGIN_DECLS
+
+typedef enum pcslot_frame_kind {
+    PCSLOT_FRAME_NATIVE = 0,
+    PCSLOT_FRAME_GENERATED = 1,
+    PCSLOT_FRAME_ENTRY = 2,  /* native, and holds an entry record (it may hold an exit too) */
+    PCSLOT_FRAME_EXIT = 3,   /* native, and an exit record says that managed code called it */
+    PCSLOT_FRAME_SIGNAL = 4, /* the system's signal trampoline */
+    PCSLOT_FRAME_KIND_RANGE = 0x7fffffff
+} pcslot_frame_kind;
+
+/* pcslot_frame.flags */
+#define PCSLOT_FRAME_HOOKED 0x1u      /* a tracer owns the slot */
+#define PCSLOT_FRAME_READ_ONLY 0x2u   /* the pc cannot be rewritten */
+#define PCSLOT_FRAME_INTERRUPTED 0x4u /* pc is the next instruction, not a return address */
+#define PCSLOT_FRAME_REDIRECTED 0x8u  /* see pcslot_frame_redirect() */
+#define PCSLOT_FRAME_AFTER_GAP 0x10u  /* native frames before this one were jumped over */
+#define PCSLOT_FRAME_IN_EDGE 0x20u    /* interrupted in one of its layout's edges */
+
+/* A frame lives in its iterator, until the next step. The pcslot_frame_* functions do not take
+ * copies. Fields that cannot be known are 0: the outermost frame has no caller, and an exit frame
+ * that was jumped to has no pc. */
+typedef struct pcslot_frame {
+    pcslot_frame_kind kind;
+    uint32_t flags;
+    uintptr_t pc; /* the real one, whatever hooks the slot */
+    uintptr_t sp;
+    uintptr_t fp; /* the frame-pointer register, whatever the code uses it for */
+    uintptr_t caller_sp;
+    /* Where this frame's pc was put: its callee's return slot, or a register in a saved context.
+     * NULL for the first frame of pcslot_iter_init(), whose callee has returned. */
+    uintptr_t *slot;
+    /* Where the pc really lives: the slot, or the last stash of its chain. */
+    uintptr_t *resolved_slot;
+    /* The slot that this frame will return through, which is the next frame's `slot`. */
+    uintptr_t *return_slot;
+    const pcslot_code_info *code; /* NULL unless the frame is generated */
+    const char *hooked_by;        /* the name of the first resolver in the chain, or NULL */
+    void *owner;                  /* private */
+} pcslot_frame;
+
+/* Allocate it anywhere. It needs no clean-up, and must not be copied or moved while in use. */
+typedef struct pcslot_iter {
+    uint64_t opaque[160];
+} pcslot_iter;
+
+/* pcslot_walk_options.flags */
+/* Give generated, entry and exit frames only, and jump over native code where there is an exit
+ * record. After a jump, only the frame pointer of the callee-saved registers is known. */
+#define PCSLOT_WALK_MANAGED_ONLY 0x1u
+/* The context or the registers were saved by a call (getcontext, swapcontext, a fiber switch), so
+ * the pc is a return address. Otherwise it is an interrupted pc, as in a signal handler. */
+#define PCSLOT_WALK_AT_CALL 0x2u
+
+/* NULL, or all zero but for the size, gives a full walk of a stack of the calling thread. */
+typedef struct pcslot_walk_options {
+    size_t size;
+    uint32_t flags;
+    /* The thread that the stack belongs to, if not the calling one. It must be stopped. */
+    pcslot_thread thread;
+    /* The newest transition record. With records, a full walk also jumps over native code that has
+     * no unwind information. */
+    const pcslot_transition *transitions;
+} pcslot_walk_options;
+
+/* Starts at the calling function, which must not return while the iterator is in use. Registers
+ * that no frame has saved are reported at a copy in the iterator. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_iter_init(pcslot_iter *iter, const pcslot_walk_options *options);
+
+/* Starts from a ucontext_t, which is used in place and must outlive the walk. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_iter_init_context(pcslot_iter *iter, void *context,
+                                                  const pcslot_walk_options *options);
+
+/* Starts from the given registers. A `slot` in them implies PCSLOT_WALK_AT_CALL. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_iter_init_registers(pcslot_iter *iter, pcslot_registers *registers,
+                                                    const pcslot_walk_options *options);
+
+/* Gives PCSLOT_OK and the next frame, PCSLOT_END, or an error. The last two repeat on further
+ * calls. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_iter_next(pcslot_iter *iter, const pcslot_frame **frame);
+
+/* After an error, the pc (or the trampoline's address) that the walk stopped at. Signal-safe. */
+PCSLOT_API uintptr_t pcslot_iter_error_pc(const pcslot_iter *iter);
+
+/* Steps over up to `max` frames, and stores each one's resolved_slot and their number. Gives
+ * PCSLOT_OK if the array filled up, else what ended the walk. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_iter_slots(pcslot_iter *iter, uintptr_t **slots, size_t max,
+                                           size_t *count);
+
+/* The same from the calling function, and faster, as it cannot be resumed. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_backtrace_slots(uintptr_t **slots, size_t max, size_t *count);
+
+/* What backtrace(3) would give if nothing were hooked, generated frames included. Like it, it stops
+ * in silence after a pc that it cannot step from. Signal-safe. */
+PCSLOT_API int pcslot_backtrace(void **pcs, int max);
+
+/* Where the frame's value of a register lives, or NULL if that is not known. Callee-saved
+ * registers are known in every frame, the others in interrupted frames. Signal-safe. */
+PCSLOT_API uintptr_t *pcslot_frame_register(const pcslot_frame *frame, unsigned number);
+
+/* Reads the frame's pc afresh from its slot's chain. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_frame_get_pc(const pcslot_frame *frame, uintptr_t *pc);
+
+/* Makes the frame resume at `pc`, by writing every live copy of its address. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_frame_set_pc(const pcslot_frame *frame, uintptr_t pc);
+
+PCSLOT_END_DECLS
+
+#endif

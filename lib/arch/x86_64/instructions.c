@@ -1,0 +1,53 @@
+/* Recognises the few instruction sequences that walks care about. */
+#include "arch/arch.h"
+
+static bool starts_with(const uint8_t *pc, const uint8_t *high, const char *bytes, size_t size)
+{
+    return pc < high && (size_t)(high - pc) >= size && memcmp(pc, bytes, size) == 0;
+}
+
+bool pcs_is_signal_return(const uint8_t *pc, const uint8_t *high)
+{
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    return starts_with(pc, high, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9);
+}
+
+/* The length of `call *operand` with these ModRM and SIB bytes, without prefixes. */
+static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+    static const uint8_t displacement[] = {0, 1, 4};
+    unsigned mode = modrm >> 6;
+    unsigned base = modrm & 7;
+    if (mode == 3)
+        return 2;
+    bool has_sib = base == 4;
+    bool no_base = mode == 0 && (has_sib ? sib & 7 : base) == 5;
+    return 2 + (size_t)has_sib + (no_base ? 4 : displacement[mode]);
+}
+
+bool pcs_follows_call(const uint8_t *pc, const uint8_t *low)
+{
+    size_t room = (size_t)(pc - low);
+    if (room >= 5 && pc[-5] == 0xe8)
+        return true;
+    for (size_t length = 2; length <= 7 && length <= room; length++) {
+        const uint8_t *op = pc - length;
+        if (op[0] == 0xff && (op[1] >> 3 & 7) == 2 &&
+            indirect_call_length(op[1], length > 2 ? op[2] : 0) == length)
+            return true;
+    }
+    return false;
+}
+
+size_t pcs_guess_edge(const uint8_t *pc, const uint8_t *low, const uint8_t *high)
+{
+    if (pc >= high)
+        return 0;
+    bool sets_fp = starts_with(pc, high, "\x48\x89\xe5", 3) || /* mov %rsp, %rbp, both ways */
+                   starts_with(pc, high, "\x48\x8b\xec", 3);
+    if (sets_fp)
+        return 2 * PCS_WORD;
+    bool pushes_fp = *pc == 0x55;
+    bool returns = *pc == 0xc3 || *pc == 0xc2;
+    return pc == low || pushes_fp || returns ? PCS_WORD : 0;
+}

@@ -1,0 +1,51 @@
+/* Where the trampoline and vectors.S put registers, and how wide this processor's are. */
+#include "arch/arch.h"
+#include "vectors.h"
+
+#include <cpuid.h>
+
+__attribute__((used, visibility("hidden"))) int pcs_vector_width;
+
+void pcs_arch_init(void)
+{
+    unsigned a = 0;
+    unsigned b = 0;
+    unsigned c = 0;
+    unsigned d = 0;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) || !(c & bit_AVX))
+        return;
+    unsigned enabled;
+    __asm__("xgetbv" : "=a"(enabled), "=d"(d) : "c"(0));
+    if ((enabled & 0x06) != 0x06)
+        return;
+    pcs_vector_width = PCS_AVX;
+    if ((enabled & 0xe0) == 0xe0 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_AVX512F)
+        pcs_vector_width = b & bit_AVX512BW ? PCS_AVX512BW : PCS_AVX512;
+}
+
+uintptr_t *pcs_saved_general(uintptr_t *slot, unsigned number)
+{
+    /* In words below the slot. The first is rbp and the third the flags. */
+    static const uint8_t below[] = {
+        [PCSLOT_X86_64_RAX] = 2, [PCSLOT_X86_64_RDX] = 4,  [PCSLOT_X86_64_RCX] = 5,
+        [PCSLOT_X86_64_RSI] = 6, [PCSLOT_X86_64_RDI] = 7,  [PCSLOT_X86_64_R8] = 8,
+        [PCSLOT_X86_64_R9] = 9,  [PCSLOT_X86_64_R10] = 10, [PCSLOT_X86_64_R11] = 11,
+    };
+    return number < PCS_COUNT(below) && below[number] ? slot - below[number] : NULL;
+}
+
+void *pcs_saved_vector(void *vectors, unsigned number, bool all)
+{
+    unsigned count = !all ? 2 : pcs_vector_width >= PCS_AVX512 ? 32 : 16;
+    return number < count ? (char *)vectors + PCS_AREA_VECTORS + (size_t)64 * number : NULL;
+}
+
+long double *pcs_saved_x87(void *vectors, unsigned number)
+{
+    const size_t first_register = 32; /* in an fxsave image */
+    uint16_t status;
+    memcpy(&status, (char *)vectors + PCS_AREA_STATUS, sizeof status);
+    unsigned depth = -(unsigned)((status & PCS_X87_TOP) >> 11) % 8;
+    void *registers = (char *)vectors + PCS_AREA_X87 + first_register;
+    return number < depth ? (long double *)registers + number : NULL;
+}

@@ -1,0 +1,161 @@
+/* pcs_keep_results and pcs_keep_all: call a function without changing the floating-point state or
+ * the vector registers. xsave would do it in ten times as long.
+ *
+ * Assumes that an empty x87 stack has TOP = 0, as compilers leave it, and that the function keeps
+ * the x87 control word, as the ABI demands. AMX tiles are not kept. */
+#include "asm.h"
+#include "vectors.h"
+
+#define NUMBERS 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+
+.macro SAVE instruction, kind, count
+    .irp n, NUMBERS
+    .if \n < \count
+    \instruction %\kind\n, PCS_AREA_VECTORS + 64 * \n(%rsp)
+    .endif
+    .endr
+.endm
+
+.macro LOAD instruction, kind, first, count
+    .irp n, NUMBERS
+    .if \n >= \first && \n < \count
+    \instruction PCS_AREA_VECTORS + 64 * \n(%rsp), %\kind\n
+    .endif
+    .endr
+.endm
+
+.macro MASKS instruction, save
+    .irp n, 0,1,2,3,4,5,6,7
+    .if \save
+    \instruction %k\n, PCS_AREA_MASKS + 8 * \n(%rsp)
+    .else
+    \instruction PCS_AREA_MASKS + 8 * \n(%rsp), %k\n
+    .endif
+    .endr
+.endm
+
+.macro ALL_MASKS save
+    cmpl $PCS_AVX512BW, pcs_vector_width(%rip)
+    jne 7f
+    MASKS kmovq, \save
+    jmp 8f
+7:  MASKS kmovw, \save
+8:
+.endm
+
+/* Gathers the saved registers' bits into register 0, starting at a byte offset into each. */
+.macro GATHER load, or, kind, offset, count
+    \load PCS_AREA_VECTORS + \offset(%rsp), %\kind\()0
+    .irp n, NUMBERS
+    .if \n > 0 && \n < \count
+    \or PCS_AREA_VECTORS + 64 * \n + \offset(%rsp), %\kind\()0, %\kind\()0
+    .endif
+    .endr
+.endm
+
+/* `low` of the first 16 registers are kept, and `total` with AVX-512. */
+.macro KEEP name, low, total
+    .hidden \name
+FUNCTION \name
+    SAVE_GPR %rbp
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    sub $(PCS_AREA_VECTORS + 64 * \total), %rsp
+    and $-64, %rsp
+
+    cmpl $PCS_AVX, pcs_vector_width(%rip)
+    jb .Lsave_sse\@
+    je .Lsave_avx\@
+    SAVE vmovdqa64, zmm, \total
+    .if \total > 16
+    ALL_MASKS 1
+    .endif
+.Lclean\@:
+    vzeroupper
+.Lsaved\@:
+    stmxcsr PCS_AREA_MXCSR(%rsp)
+    fnstsw %ax
+    mov %ax, PCS_AREA_STATUS(%rsp)
+    test $PCS_X87_TOP, %ax
+    jnz .Lsave_x87\@
+.Lcall\@:
+    mov %rsi, %rax
+    mov %rsp, %rsi
+    call *%rax
+
+    movzwl PCS_AREA_STATUS(%rsp), %ecx
+    test $PCS_X87_TOP, %ecx
+    jnz .Lload_x87\@
+    fnstsw %ax
+    cmp %ax, %cx
+    jne .Lload_status\@
+.Lx87_done\@:
+    stmxcsr PCS_AREA_SCRATCH(%rsp)
+    mov PCS_AREA_SCRATCH(%rsp), %eax
+    cmp PCS_AREA_MXCSR(%rsp), %eax
+    jne .Lload_mxcsr\@
+.Lload\@:
+    /* Loading a wide register slows later SSE code down on many processors, until a vzeroupper that
+     * such code never runs. So if all upper parts are zero, clear them and load the rest. */
+    cmpl $PCS_AVX, pcs_vector_width(%rip)
+    jb .Lload_sse\@
+    je .Lload_avx\@
+    GATHER vmovdqa64, vporq, zmm, 0, \low
+    vptestmq %zmm0, %zmm0, %k1
+    kmovw %k1, %eax
+    .if \total > 16
+    LOAD vmovdqa64, zmm, 16, 32
+    ALL_MASKS 0
+    .endif
+    test $0xfc, %al
+    jnz .Lload_zmm\@
+.Lload_narrow\@:
+    vzeroupper
+.Lload_sse\@:
+    LOAD movaps, xmm, 0, \low
+.Ldone\@:
+    .cfi_remember_state
+    leave
+    .cfi_def_cfa %rsp, 8
+    .cfi_restore %rbp
+    ret
+    .cfi_restore_state
+
+.Lsave_sse\@:
+    SAVE movaps, xmm, \low
+    jmp .Lsaved\@
+.Lsave_avx\@:
+    SAVE vmovdqa, ymm, \low
+    jmp .Lclean\@
+.Lload_avx\@:
+    GATHER vmovdqa, vpor, xmm, 16, \low
+    vptest %xmm0, %xmm0
+    jz .Lload_narrow\@
+    LOAD vmovdqa, ymm, 0, \low
+    jmp .Ldone\@
+.Lload_zmm\@:
+    LOAD vmovdqa64, zmm, 0, \low
+    jmp .Ldone\@
+
+    /* None of these raises an exception, even one that is unmasked and pending. */
+.Lsave_x87\@:
+    fxsave64 PCS_AREA_X87(%rsp)
+    fninit
+    fldcw PCS_AREA_X87(%rsp)
+    jmp .Lcall\@
+.Lload_x87\@:
+    fxrstor64 PCS_AREA_X87(%rsp)
+    jmp .Lload\@
+.Lload_status\@:
+    fnstenv PCS_AREA_SCRATCH(%rsp)
+    mov %cx, PCS_AREA_SCRATCH + 4(%rsp)
+    fldenv PCS_AREA_SCRATCH(%rsp)
+    jmp .Lx87_done\@
+.Lload_mxcsr\@:
+    ldmxcsr PCS_AREA_MXCSR(%rsp)
+    jmp .Lload\@
+END_FUNCTION \name
+.endm
+
+KEEP pcs_keep_results, 2, 2
+KEEP pcs_keep_all, 16, 32

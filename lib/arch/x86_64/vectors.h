@@ -1,0 +1,20 @@
+/* The area where vectors.S saves registers, for assembly and for C. */
+#ifndef PCS_VECTORS_H
+#define PCS_VECTORS_H
+
+/* pcs_vector_width */
+#define PCS_SSE 0
+#define PCS_AVX 1
+#define PCS_AVX512 2
+#define PCS_AVX512BW 3 /* the mask registers have 64 bits */
+
+#define PCS_AREA_X87 0      /* an fxsave image, if the x87 stack is not empty */
+#define PCS_AREA_STATUS 512 /* the x87 status word */
+#define PCS_AREA_MXCSR 516
+#define PCS_AREA_SCRATCH 520 /* 28 bytes */
+#define PCS_AREA_MASKS 576
+#define PCS_AREA_VECTORS 640 /* 64 bytes each */
+
+#define PCS_X87_TOP 0x3800 /* in the status word: 0 when the stack is empty */
+
+#endif

@@ -1,0 +1,174 @@
+/* Checks and copies frame layouts. */
+#include "code/layout.h"
+
+#include "base/pool.h"
+#include "dwarf/cfi.h"
+
+#define CHAIN_OFFSET (PCS_CHAIN_OFFSET * (int32_t)PCS_WORD)
+#define SLOT_OFFSET (PCS_SLOT_OFFSET * (int32_t)PCS_WORD)
+
+const pcslot_layout pcs_plain_layout = {
+    .kind = PCSLOT_LAYOUT_FRAME_POINTER,
+    .saved = {CHAIN_OFFSET},
+};
+
+static bool is_frame_size(size_t size)
+{
+    return size >= PCS_WORD && size <= INT32_MAX && size % PCS_WORD == 0;
+}
+
+/* A word of the frame, other than its return address. */
+static bool is_in_frame(const pcslot_layout_desc *desc, int32_t offset)
+{
+    return offset < SLOT_OFFSET && offset % (int32_t)PCS_WORD == 0 &&
+           (desc->kind != PCSLOT_LAYOUT_FIXED_SIZE || offset >= -(int64_t)desc->frame_size);
+}
+
+static bool take_saved(const pcslot_layout_desc *desc, pcslot_layout *layout)
+{
+    if (desc->kind == PCSLOT_LAYOUT_FRAME_POINTER)
+        layout->saved[0] = CHAIN_OFFSET;
+    for (size_t i = 0; i < desc->saved_count; i++) {
+        int index = pcs_saved_index(desc->saved[i].number);
+        int32_t offset = desc->saved[i].offset;
+        if (index < 0 || !is_in_frame(desc, offset))
+            return false;
+        for (int other = 0; other < PCS_SAVED_COUNT; other++)
+            if (layout->saved[other] && (layout->saved[other] == offset) != (other == index))
+                return false;
+        layout->saved[index] = offset;
+    }
+    return true;
+}
+
+static bool check_arrays(const pcslot_layout_desc *desc)
+{
+    uint32_t previous_end = 0;
+    for (size_t i = 0; i < desc->edge_count; i++) {
+        const pcslot_edge *edge = &desc->edges[i];
+        if (edge->begin < previous_end || edge->begin >= edge->end ||
+            !is_frame_size(edge->frame_size))
+            return false;
+        previous_end = edge->end;
+    }
+    /* A code word may also be an argument, in the caller's part of the stack. */
+    for (size_t i = 0; i < desc->code_word_count; i++) {
+        int32_t offset = desc->code_words[i];
+        if (offset >= 0 ? offset % (int32_t)PCS_WORD != 0 : !is_in_frame(desc, offset))
+            return false;
+    }
+    return true;
+}
+
+static pcslot_status check_desc(const pcslot_layout_desc *desc)
+{
+    bool fixed = desc->kind == PCSLOT_LAYOUT_FIXED_SIZE;
+    bool simple = fixed || desc->kind == PCSLOT_LAYOUT_FRAME_POINTER;
+    bool eh_frame = desc->kind == PCSLOT_LAYOUT_EH_FRAME;
+    if (desc->edge_count > PCSLOT_MAX_LAYOUT_ITEMS ||
+        desc->code_word_count > PCSLOT_MAX_LAYOUT_ITEMS ||
+        desc->eh_frame_size > PCSLOT_MAX_EH_FRAME_SIZE)
+        return PCSLOT_ERR_LIMIT;
+    bool ok = (unsigned)desc->kind <= PCSLOT_LAYOUT_EH_FRAME &&
+              !(desc->flags & ~PCSLOT_LAYOUT_INTERRUPTIBLE) &&
+              (fixed ? is_frame_size(desc->frame_size) : !desc->frame_size) &&
+              (desc->kind == PCSLOT_LAYOUT_CALLBACK) == (desc->step != NULL) &&
+              (eh_frame ? desc->eh_frame && desc->eh_frame_size : !desc->eh_frame_size) &&
+              (!desc->saved_count || (simple && desc->saved)) &&
+              desc->saved_count <= PCS_SAVED_COUNT &&
+              (!desc->edge_count || (simple && desc->edges)) &&
+              (!desc->code_word_count || desc->code_words);
+    return ok && check_arrays(desc) ? PCSLOT_OK : PCSLOT_ERR_INVALID;
+}
+
+/* The host's unwinder aborts on what it cannot read, so every instruction is checked now. */
+static pcslot_status check_eh_frame(const pcslot_layout *layout)
+{
+    struct pcs_reader cursor = layout->eh_frame;
+    struct pcs_fde fde;
+    struct pcs_row row;
+    pcslot_status status;
+    bool any = false;
+    while ((status = pcs_fde_next(&layout->eh_frame, &cursor, &fde)) == PCSLOT_OK) {
+        if (fde.start - layout->eh_frame_base > PCSLOT_MAX_CODE_SIZE ||
+            pcs_cfi_row(&fde, UINTPTR_MAX, &row) != PCSLOT_OK)
+            return PCSLOT_ERR_BAD_UNWIND_INFO;
+        any = true;
+    }
+    return status == PCSLOT_END && any ? PCSLOT_OK : PCSLOT_ERR_BAD_UNWIND_INFO;
+}
+
+static void *append(uint8_t **tail, const void *bytes, size_t size)
+{
+    void *start = *tail;
+    if (size)
+        memcpy(start, bytes, size);
+    *tail += size;
+    return start;
+}
+
+pcslot_status pcs_layout_create(const pcslot_layout_desc *desc, pcslot_layout **layout)
+{
+    if (!pcs_struct_ok(desc, sizeof *desc) || !layout)
+        return PCSLOT_ERR_INVALID;
+    pcslot_status status = check_desc(desc);
+    if (status != PCSLOT_OK)
+        return status;
+    size_t edges_size = desc->edge_count * sizeof *desc->edges;
+    size_t words_size = desc->code_word_count * sizeof *desc->code_words;
+    pcslot_layout *made = pcs_alloc(sizeof *made + edges_size + words_size + desc->eh_frame_size);
+    if (!made)
+        return PCSLOT_ERR_NO_MEMORY;
+
+    uint8_t *tail = (uint8_t *)(made + 1);
+    PCS_SET_RELAXED(&made->references, 1);
+    made->kind = desc->kind;
+    made->flags = desc->flags;
+    made->frame_size = desc->frame_size;
+    made->edges = append(&tail, desc->edges, edges_size);
+    made->edge_count = desc->edge_count;
+    made->code_words = append(&tail, desc->code_words, words_size);
+    made->code_word_count = desc->code_word_count;
+    made->step = desc->step;
+    made->step_data = desc->step_data;
+    made->eh_frame.at = append(&tail, desc->eh_frame, desc->eh_frame_size);
+    made->eh_frame.end = tail;
+    made->eh_frame.origin = (uintptr_t)desc->eh_frame - (uintptr_t)made->eh_frame.at;
+    made->eh_frame_base = desc->eh_frame_base;
+
+    if (desc->kind == PCSLOT_LAYOUT_EH_FRAME)
+        status = check_eh_frame(made);
+    else if (!take_saved(desc, made))
+        status = PCSLOT_ERR_INVALID;
+    if (status == PCSLOT_OK)
+        *layout = made;
+    else
+        pcs_free(made);
+    return status;
+}
+
+void pcs_layout_retain(const pcslot_layout *layout)
+{
+    if (layout)
+        ((pcslot_layout *)layout)->references++;
+}
+
+void pcs_layout_release(pcslot_layout *layout)
+{
+    if (layout && --layout->references == 0)
+        pcs_free(layout);
+}
+
+const pcslot_edge *pcs_layout_edge(const pcslot_layout *layout, uintptr_t offset)
+{
+    for (size_t low = 0, high = layout->edge_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (offset < layout->edges[middle].begin)
+            high = middle;
+        else if (offset >= layout->edges[middle].end)
+            low = middle + 1;
+        else
+            return &layout->edges[middle];
+    }
+    return NULL;
+}

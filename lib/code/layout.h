@@ -1,0 +1,45 @@
+/* A checked copy of a runtime's description of its frames. */
+#ifndef PCS_LAYOUT_H
+#define PCS_LAYOUT_H
+
+#include "arch/arch.h"
+#include "dwarf/reader.h"
+
+#pragma GCC visibility push(hidden)
+
+struct pcslot_layout {
+    _Atomic size_t references;
+    pcslot_layout_kind kind;
+    uint32_t flags;
+    size_t frame_size;
+    int32_t saved[PCS_SAVED_COUNT]; /* offsets from the caller's sp, by index; 0 if not saved */
+    const pcslot_edge *edges;
+    size_t edge_count;
+    const int32_t *code_words;
+    size_t code_word_count;
+    pcslot_step_fn step;
+    void *step_data;
+    struct pcs_reader eh_frame;
+    uintptr_t eh_frame_base;
+};
+
+extern const pcslot_layout pcs_plain_layout;
+
+PCS_INLINE const pcslot_layout *pcs_layout_of(const pcslot_code_info *code)
+{
+    return code->layout ? code->layout : &pcs_plain_layout;
+}
+
+void pcs_layout_retain(const pcslot_layout *layout);
+/* The edge around a code offset, or NULL. */
+const pcslot_edge *pcs_layout_edge(const pcslot_layout *layout, uintptr_t offset);
+
+/* Whether the register of this index is on the stack: in the edge, or with NULL in the body. */
+PCS_INLINE bool pcs_layout_saves(const pcslot_layout *layout, const pcslot_edge *edge, int index)
+{
+    return layout->saved[index] && (!edge || edge->saved >> pcs_saved_number[index] & 1);
+}
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,48 @@
+/* Code maps: runtimes that look up their own code. */
+#include "base/roster.h"
+#include "code/code.h"
+
+_Static_assert(PCSLOT_MAX_CODE_MAPS == PCS_LAST_SEAT, "one seat each");
+
+static struct pcs_roster roster;
+static struct {
+    pcslot_code_map_fn lookup;
+    void *data;
+} maps[PCS_SEATS];
+
+pcslot_status pcs_code_map_add(pcslot_code_map_fn lookup, void *data, pcslot_code_map_id *id)
+{
+    unsigned seat;
+    pcslot_status status = lookup ? pcs_roster_take(&roster, &seat) : PCSLOT_ERR_INVALID;
+    if (status != PCSLOT_OK)
+        return status;
+    maps[seat].lookup = lookup;
+    maps[seat].data = data;
+    pcs_roster_open(&roster, seat, id);
+    pcs_code_epoch++;
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_code_map_remove(pcslot_code_map_id id)
+{
+    return pcs_roster_remove(&roster, id, NULL);
+}
+
+bool pcs_code_maps_lookup(uintptr_t address, pcslot_code_info *info)
+{
+    PCS_EACH_BIT (seat, PCS_RELAXED(&roster.active)) {
+        if (!pcs_roster_enter(&roster, seat))
+            continue;
+        pcslot_code_info answer = {.size = sizeof answer};
+        bool found = maps[seat].lookup(address, &answer, maps[seat].data);
+        pcs_roster_leave(&roster, seat);
+        if (found && address - answer.start < answer.length) {
+            answer.size = info->size;
+            answer.name = answer.name ? answer.name : "";
+            answer.code = 0;
+            *info = answer;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,105 @@
+/* Puts hooks and redirections on a slot, at the end of whatever chain it has. */
+#include "hook/hook.h"
+
+/* Follows the chain. If it does not go through our records but the slot has live ones, they belong
+ * to an earlier frame at this address, and are reported first. On success the change has begun. */
+static pcslot_status begin(struct pcs_session *session, struct pcs_site site,
+                           struct pcs_chain *chain, pcs_cell **cell, uintptr_t **outer)
+{
+    for (;;) {
+        *outer = pcs_change_begin(site.slot);
+        pcslot_status status = pcs_chain_follow_to_write(session, site, chain);
+        if (status == PCSLOT_OK && !(*cell = pcs_stash_make_cell(site.slot)))
+            status = PCSLOT_ERR_NO_MEMORY;
+        if (status == PCSLOT_OK && (chain->record || !pcs_stash_live(site.slot)))
+            return PCSLOT_OK;
+        pcs_change_end(*outer);
+        if (status != PCSLOT_OK)
+            return status;
+        pcs_hook_abandon_slot(site.slot);
+    }
+}
+
+static pcslot_status add_first(struct pcs_session *session, struct pcs_site site, pcs_cell *cell,
+                               uintptr_t pc, const pcslot_hook *hook, uintptr_t flags)
+{
+    struct pcs_record *record = *cell ? *cell : pcs_record_take(site.slot);
+    if (!record)
+        return PCSLOT_ERR_NO_MEMORY;
+    pcs_record_fill(record, hook, pc, flags);
+    *cell = record;
+    PCS_SIGNAL_FENCE();
+    pcs_chain_replace(session, site, pc, (uintptr_t)pcs_trampoline);
+    return PCSLOT_OK;
+}
+
+static pcslot_status add_newest(uintptr_t *slot, pcs_cell *cell, const pcslot_hook *hook)
+{
+    struct pcs_record *record = pcs_record_take(slot);
+    if (!record)
+        return PCSLOT_ERR_NO_MEMORY;
+    struct pcs_record *older = *cell;
+    pcs_record_fill(record, hook, older->pc,
+                    (uintptr_t)older | (older->link & PCS_RECORD_REDIRECTED));
+    *cell = record;
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_hook_attach(struct pcs_session *session, struct pcs_site site,
+                              const pcslot_hook *hook)
+{
+    struct pcs_chain chain;
+    pcs_cell *cell;
+    uintptr_t *outer;
+    pcslot_status status = begin(session, site, &chain, &cell, &outer);
+    if (status != PCSLOT_OK)
+        return status;
+    status = chain.record ? add_newest(site.slot, cell, hook)
+                          : add_first(session, site, cell, *chain.end, hook, 0);
+    pcs_change_end(outer);
+    return status;
+}
+
+struct pcs_record *pcs_hook_redirection(const uintptr_t *slot)
+{
+    struct pcs_record *record = pcs_stash_live(slot);
+    while (pcs_record_older(record))
+        record = pcs_record_older(record);
+    return record;
+}
+
+#define REDIRECTION (PCS_RECORD_REDIRECT | PCS_RECORD_REDIRECTED)
+
+static pcslot_status add_oldest(uintptr_t *slot, pcs_cell *cell, const pcslot_hook *hook)
+{
+    struct pcs_record *oldest = pcs_hook_redirection(slot);
+    if (oldest->link & PCS_RECORD_REDIRECT) {
+        pcs_record_fill(oldest, hook, oldest->pc, REDIRECTION);
+        return PCSLOT_OK;
+    }
+    struct pcs_record *record = pcs_record_take(slot);
+    if (!record)
+        return PCSLOT_ERR_NO_MEMORY;
+    pcs_record_fill(record, hook, 0, REDIRECTION);
+    oldest->link |= (uintptr_t)record;
+    for (record = *cell; record; record = pcs_record_older(record))
+        record->link |= PCS_RECORD_REDIRECTED;
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_hook_redirect(struct pcs_session *session, struct pcs_site site, uintptr_t target,
+                                uintptr_t *original_pc)
+{
+    pcslot_hook hook = {.function = target};
+    hook.data = original_pc;
+    struct pcs_chain chain;
+    pcs_cell *cell;
+    uintptr_t *outer;
+    pcslot_status status = begin(session, site, &chain, &cell, &outer);
+    if (status != PCSLOT_OK)
+        return status;
+    status = chain.record ? add_oldest(site.slot, cell, &hook)
+                          : add_first(session, site, cell, *chain.end, &hook, REDIRECTION);
+    pcs_change_end(outer);
+    return status;
+}

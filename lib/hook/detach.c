@@ -1,0 +1,96 @@
+/* Takes hooks off slots whose frames have not returned: unhooking, and frames that are gone.
+ *
+ * Hooks come off one at a time, and each callback runs with the table in order, so it may hook,
+ * unhook or jump away. */
+#include "hook/hook.h"
+
+void pcs_report_deliver(struct pcs_report *report)
+{
+    if (!report->on_return)
+        return;
+    int saved_errno = pcs_os_errno();
+    report->on_return(&report->ret, report->data);
+    pcs_os_set_errno(saved_errno);
+}
+
+void pcs_hook_abandon_slot(uintptr_t *slot)
+{
+    for (struct pcs_record *record; (record = pcs_stash_live(slot));) {
+        struct pcs_report report;
+        pcs_report_fill(&report, record, slot, record->pc, PCSLOT_ABANDONED);
+        if (pcs_record_older(record))
+            pcs_record_pop(slot, pcs_stash_cell(slot));
+        else
+            record->link = 0;
+        pcs_report_deliver(&report);
+    }
+}
+
+static bool matches(const struct pcs_record *record, pcslot_return_fn on_return, bool everything)
+{
+    if (record->link & PCS_RECORD_REDIRECT)
+        return everything;
+    return !on_return || record->on_return == on_return;
+}
+
+static pcslot_status detach(struct pcs_session *session, struct pcs_site site,
+                            pcslot_return_fn on_return, bool everything, struct pcs_report *report)
+{
+    struct pcs_chain chain;
+    pcslot_status status = pcs_chain_follow(session, site, &chain);
+    if (status != PCSLOT_OK)
+        return status;
+    struct pcs_record *newer = NULL;
+    struct pcs_record *record = chain.record;
+    for (; record && !matches(record, on_return, everything); record = pcs_record_older(record))
+        newer = record;
+    if (!record)
+        return PCSLOT_ERR_NOT_FOUND;
+    struct pcs_record *older = pcs_record_older(record);
+    if (!newer && !older && chain.read_only)
+        return PCSLOT_ERR_READ_ONLY;
+
+    pcs_report_fill(report, record, site.slot, *chain.end, PCSLOT_UNHOOKED);
+    if (newer) {
+        newer->link = (uintptr_t)older | (newer->link & PCS_RECORD_FLAGS);
+        pcs_record_give(site.slot, record);
+    } else if (older) {
+        pcs_record_pop(site.slot, pcs_stash_cell(site.slot));
+    } else {
+        pcs_chain_replace(session, site, (uintptr_t)pcs_trampoline, record->pc);
+        PCS_SIGNAL_FENCE();
+        record->link = 0;
+    }
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_hook_detach(struct pcs_session *session, struct pcs_site site,
+                              pcslot_return_fn on_return, bool everything,
+                              struct pcs_report *report)
+{
+    uintptr_t *outer = pcs_change_begin(site.slot);
+    pcslot_status status = detach(session, site, on_return, everything, report);
+    pcs_change_end(outer);
+    return status;
+}
+
+pcslot_status pcs_unhook_site(struct pcs_session *session, struct pcs_site site,
+                              pcslot_return_fn on_return)
+{
+    struct pcs_report report;
+    pcslot_status status;
+    bool any = false;
+    while ((status = pcs_hook_detach(session, site, on_return, false, &report)) == PCSLOT_OK) {
+        any = true;
+        pcs_report_deliver(&report);
+    }
+    return any && status == PCSLOT_ERR_NOT_FOUND ? PCSLOT_OK : status;
+}
+
+pcslot_status pcs_unhook_slot(uintptr_t *slot, pcslot_return_fn on_return)
+{
+    struct pcs_session session;
+    pcs_session_start(&session, 0);
+    return pcs_is_word(slot) ? pcs_unhook_site(&session, pcs_site_at(slot), on_return)
+                             : PCSLOT_ERR_INVALID;
+}

@@ -1,0 +1,54 @@
+/* Hooks, unhooks and redirects the frames that an iterator finds. */
+#include "hook/hook.h"
+#include "walk/walk.h"
+
+pcslot_status pcs_hook_frame(const pcslot_frame *frame, const pcslot_hook *hook)
+{
+    struct pcs_walk *walk = pcs_walk_of_frame(frame);
+    if (!walk || !pcs_hook_is_valid(hook))
+        return PCSLOT_ERR_INVALID;
+    /* The trampoline finds its record by sp. That rules out the outermost frame, a signal frame,
+     * and one that holds its return address in a register. */
+    if (!frame->caller_sp || frame->return_slot != (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET)
+        return PCSLOT_ERR_NOT_AT_CALL;
+    pcslot_hook own = *hook;
+    if (!(own.flags & PCSLOT_HOOK_GENERAL_ONLY))
+        own.flags |= PCSLOT_HOOK_KEEP_ALL;
+    pcslot_status status = pcs_walk_may_change(walk, frame->return_slot);
+    if (status != PCSLOT_OK)
+        return status;
+    return pcs_hook_attach(&walk->session, pcs_site_at(frame->return_slot), &own);
+}
+
+pcslot_status pcs_unhook_stack(pcslot_iter *iter, pcslot_return_fn on_return)
+{
+    const pcslot_frame *frame;
+    pcslot_status status;
+    while ((status = pcs_iter_next(iter, &frame)) == PCSLOT_OK) {
+        if (!(frame->flags & PCSLOT_FRAME_HOOKED))
+            continue;
+        struct pcs_walk *walk = pcs_walk_of_frame(frame);
+        struct pcs_site site = pcs_walk_site(walk);
+        status = pcs_walk_may_change(walk, site.slot);
+        if (status == PCSLOT_OK)
+            status = pcs_unhook_site(&walk->session, site, on_return);
+        if (status != PCSLOT_OK && status != PCSLOT_ERR_NOT_FOUND)
+            return status;
+    }
+    return status == PCSLOT_END ? PCSLOT_OK : status;
+}
+
+pcslot_status pcs_frame_redirect(const pcslot_frame *frame, uintptr_t target,
+                                 uintptr_t *original_pc)
+{
+    struct pcs_walk *walk = pcs_walk_of_frame(frame);
+    if (!walk || !target)
+        return PCSLOT_ERR_INVALID;
+    pcslot_status status = pcs_walk_may_set_pc(walk);
+    if (status != PCSLOT_OK)
+        return status;
+    struct pcs_site site = pcs_walk_site(walk);
+    if (site.slot != (uintptr_t *)frame->sp + PCS_SLOT_OFFSET)
+        return PCSLOT_ERR_NOT_AT_CALL;
+    return pcs_hook_redirect(&walk->session, site, target, original_pc);
+}

@@ -1,0 +1,106 @@
+/* Return hooks, for the rest of the library. Signal-safe. */
+#ifndef PCS_HOOK_H
+#define PCS_HOOK_H
+
+#include "arch/arch.h"
+#include "resolve/resolve.h"
+
+#pragma GCC visibility push(hidden)
+
+void pcs_hook_init(void);
+
+/* A hook that has been taken off its slot, on its way to its callback. */
+struct pcs_report {
+    pcslot_return ret;
+    pcslot_return_fn on_return;
+    void *data;
+};
+
+/* Member by member, as a struct's copy could become a call to memcpy, which uses vector registers.
+ */
+PCS_INLINE void pcs_report_fill(struct pcs_report *report, const struct pcs_record *record,
+                                uintptr_t *slot, uintptr_t pc, pcslot_return_reason reason)
+{
+    report->ret.reason = reason;
+    report->ret.flags = record->link & PCS_RECORD_PUBLIC;
+    report->ret.slot = slot;
+    report->ret.function = record->function;
+    report->ret.caller = pc;
+    report->ret.words[0] = record->words[0];
+    report->ret.words[1] = record->words[1];
+    report->ret.entry_cycles = record->cycles;
+    report->ret.exit_cycles = record->link & PCSLOT_HOOK_TIMED ? pcs_arch_cycles() : 0;
+    report->ret.registers = NULL;
+    report->on_return = record->on_return;
+    report->data = record->data;
+}
+
+PCS_INLINE void pcs_record_fill(struct pcs_record *record, const pcslot_hook *hook, uintptr_t pc,
+                                uintptr_t link)
+{
+    record->pc = pc;
+    record->on_return = hook->on_return;
+    record->data = hook->data;
+    record->function = hook->function;
+    record->words[0] = hook->words[0];
+    record->words[1] = hook->words[1];
+    record->cycles = hook->flags & PCSLOT_HOOK_TIMED ? pcs_arch_cycles() : 0;
+    __atomic_store_n(&record->link, link | hook->flags | PCS_RECORD_LIVE, __ATOMIC_RELAXED);
+    PCS_SIGNAL_FENCE();
+}
+
+/* Takes the newest record off a slot that has older ones. */
+PCS_INLINE void pcs_record_pop(uintptr_t *slot, pcs_cell *cell)
+{
+    struct pcs_record *newest = *cell;
+    struct pcs_record *older = pcs_record_older(newest);
+    older->pc = newest->pc;
+    PCS_SIGNAL_FENCE();
+    *cell = older;
+    PCS_SIGNAL_FENCE();
+    pcs_record_give(slot, newest);
+}
+
+PCS_INLINE bool pcs_hook_is_valid(const pcslot_hook *hook)
+{
+    const uint32_t both = PCSLOT_HOOK_KEEP_ALL | PCSLOT_HOOK_GENERAL_ONLY;
+    return pcs_struct_ok(hook, sizeof *hook) && hook->on_return &&
+           !(hook->flags & ~PCS_RECORD_PUBLIC) && (hook->flags & both) != both;
+}
+
+/* Hooks a slot, whatever else is on it. */
+pcslot_status pcs_hook_attach(struct pcs_session *session, struct pcs_site site,
+                              const pcslot_hook *hook);
+/* Adds a redirection below all hooks of the slot, or changes the one that is there. */
+pcslot_status pcs_hook_redirect(struct pcs_session *session, struct pcs_site site, uintptr_t target,
+                                uintptr_t *original_pc);
+/* The redirection of a slot that has one. */
+struct pcs_record *pcs_hook_redirection(const uintptr_t *slot);
+
+/* Runs a report's callback, with errno kept. A redirection has none. */
+void pcs_report_deliver(struct pcs_report *report);
+/* Reports and frees the hooks of a frame that is gone, without touching its slot. */
+void pcs_hook_abandon_slot(uintptr_t *slot);
+/* Takes the newest hook with this callback (any if NULL) off a live slot. With `everything`, a
+ * redirection counts as a hook. */
+pcslot_status pcs_hook_detach(struct pcs_session *session, struct pcs_site site,
+                              pcslot_return_fn on_return, bool everything,
+                              struct pcs_report *report);
+/* Detaches and reports every hook with this callback. */
+pcslot_status pcs_unhook_site(struct pcs_session *session, struct pcs_site site,
+                              pcslot_return_fn on_return);
+
+/* Called by the trampoline. For a redirection it gives the target, and leaves pcs_change_end(outer)
+ * to the trampoline. */
+struct pcs_detour {
+    uintptr_t target;
+    uintptr_t *outer;
+};
+struct pcs_detour pcs_hook_fire(uintptr_t *slot);
+/* Called by the landing pad, and by unwinders. */
+void pcs_hook_unwinds(uintptr_t *slot);
+int pcs_hook_personality(int version, int actions, uint64_t kind, void *exception, void *context);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,68 @@
+/* What every source file of the library starts from.
+ *
+ * pcslot_NAME is a jump through a table (see root.c), and pcs_NAME is this copy's implementation.
+ */
+#ifndef PCS_INTERNAL_H
+#define PCS_INTERNAL_H
+
+#include <pcslot.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+
+#pragma GCC visibility push(hidden)
+
+#define PCS_FUNCTION(name) extern __typeof__(pcslot_##name) pcs_##name;
+#include "api.def"
+#undef PCS_FUNCTION
+
+#define PCS_LIKELY(x) __builtin_expect(!!(x), 1)
+#define PCS_UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define PCS_INLINE static inline __attribute__((always_inline))
+#define PCS_NOINLINE __attribute__((noinline))
+#define PCS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PCS_WORD sizeof(uintptr_t)
+
+#define PCS_EACH_BIT(index, mask)                                               \
+    for (uint32_t index##_rest = (mask), index;                                 \
+         index##_rest && (index = (uint32_t)__builtin_ctz(index##_rest), true); \
+         index##_rest &= index##_rest - 1)
+
+#define PCS_RELAXED(object) atomic_load_explicit(object, memory_order_relaxed)
+#define PCS_ACQUIRE(object) atomic_load_explicit(object, memory_order_acquire)
+#define PCS_SET_RELAXED(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+#define PCS_RELEASE(object, value) atomic_store_explicit(object, value, memory_order_release)
+
+/* Orders this thread's accesses as its own signal handlers see them. */
+#define PCS_SIGNAL_FENCE() atomic_signal_fence(memory_order_seq_cst)
+
+/* Tables cover this much of the address space. Systems map above it only on request. */
+#define PCS_ADDRESS_BITS 48
+#define PCS_ADDRESS_LIMIT ((uintptr_t)1 << PCS_ADDRESS_BITS)
+
+/* Whether a caller's struct is one that this version understands: no shorter than ours, and with
+ * nothing set in a part that a later version added. When a struct grows, its old size must become
+ * acceptable where it is taken. */
+PCS_INLINE bool pcs_struct_ok(const void *given, size_t ours)
+{
+    if (!given)
+        return false;
+    size_t size = *(const size_t *)given;
+    if (PCS_LIKELY(size == ours))
+        return true;
+    if (size < ours || size > 4096)
+        return false;
+    while (size > ours)
+        if (((const char *)given)[--size])
+            return false;
+    return true;
+}
+
+PCS_INLINE bool pcs_is_word(const void *pointer)
+{
+    return pointer && (uintptr_t)pointer % PCS_WORD == 0;
+}
+
+#pragma GCC visibility pop
+
+#endif

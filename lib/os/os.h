@@ -1,0 +1,118 @@
+/* What the library needs from an operating system. Signal-safe, and errno is kept, unless a comment
+ * says "locks". */
+#ifndef PCS_OS_H
+#define PCS_OS_H
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+#define PCS_PAGE 4096u /* no page is smaller */
+
+/* Locks. */
+void pcs_os_init(void);
+
+/* ---- Memory ---- */
+
+/* Zeroed read-write pages, or NULL. */
+void *pcs_os_map(size_t size);
+/* The same, aligned to `size`, which is a power of two. They are never unmapped. */
+void *pcs_os_map_aligned(size_t size);
+void pcs_os_unmap(void *start, size_t size);
+/* Whether reading the word would succeed. A system call. */
+bool pcs_os_readable(const void *word);
+/* Whether the kernel put `pc` into a slot for a return probe. Reads a file if `pc` looks like it.
+ */
+bool pcs_os_is_return_probe(uintptr_t pc);
+
+/* ---- Threads ---- */
+
+#define PCS_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+pcslot_thread pcs_os_thread_self(void);
+/* Another thread's instance of a thread-local variable that was there when it was created. */
+void *pcs_os_thread_local_of(pcslot_thread thread, const void *own_instance);
+/* If `sp` is on the thread's own stack, all up to the result is mapped. 0 is the calling thread. */
+uintptr_t pcs_os_stack_top(pcslot_thread thread, uintptr_t sp);
+/* Where errno is, from the thread pointer. For code that must not call the C library. */
+extern intptr_t pcs_os_errno_offset;
+int pcs_os_errno(void);
+void pcs_os_set_errno(int value);
+/* Lets other threads run, for a wait that may be long. */
+void pcs_os_pause(unsigned round);
+/* Sets the function that an armed thread calls as it exits, with its stack's extent. Locks. */
+void pcs_os_on_thread_exit(void (*release)(uintptr_t low, uintptr_t high));
+void pcs_os_arm_thread_exit(void);
+/* Locks. */
+void pcs_os_on_fork_child(void (*repair)(void));
+
+/* The lock for changes that are not signal-safe anyway. It is free again in a forked child. */
+void pcs_os_lock(void);
+void pcs_os_unlock(void);
+
+/* Whether the variable is set to off, no, false or 0. Never so in a privileged program. Locks. */
+bool pcs_os_setting_is_off(const char *name);
+
+/* ---- Modules ---- */
+
+struct pcs_module {
+    uintptr_t start;
+    uintptr_t end;
+    uintptr_t bias;
+    const void *headers;
+    size_t header_count;
+    const char *name;
+    bool permanent; /* loaded at start-up, so never unloaded */
+};
+
+struct pcs_span {
+    const uint8_t *start;
+    const uint8_t *end;
+};
+
+enum pcs_segment_kind {
+    PCS_SEGMENT_ANY,
+    PCS_SEGMENT_TEXT,
+    PCS_SEGMENT_DATA
+};
+
+bool pcs_os_module_find(uintptr_t address, struct pcs_module *module);
+/* The readable segment of that kind around `address`. */
+bool pcs_os_module_segment(const struct pcs_module *module, uintptr_t address,
+                           enum pcs_segment_kind kind, struct pcs_span *segment);
+/* Bytes that differ between any two different modules. */
+bool pcs_os_module_identity(const struct pcs_module *module, struct pcs_span *identity);
+/* The module's .eh_frame_hdr or, failing that, its .eh_frame. */
+const void *pcs_os_module_eh_frame_hdr(const struct pcs_module *module);
+bool pcs_os_module_eh_frame(const struct pcs_module *module, struct pcs_span *eh_frame);
+/* What this module itself exports under `name`, or NULL. */
+void *pcs_os_module_symbol(const struct pcs_module *module, const char *name);
+/* Whether `pc` is in code without unwind information that the system starts a stack with. */
+bool pcs_os_is_stack_base(uintptr_t pc, uintptr_t sp);
+
+/* Calls `visit` until it returns true. `tls` is the calling thread's block, or NULL. Locks. */
+typedef bool (*pcs_module_fn)(const struct pcs_module *module, void *tls, void *data);
+bool pcs_os_each_module(pcs_module_fn visit, void *data);
+/* Keeps a module loaded. NULL if it is gone. Locks. */
+void *pcs_os_module_hold(const char *name);
+void pcs_os_module_drop(void *held);
+/* Calls `visit` with each copy of the library in the process until it returns true. Locks. */
+bool pcs_os_each_copy(bool (*visit)(void *copy));
+
+/* ---- The host's unwinder ---- */
+
+struct pcs_frame_registrar {
+    void (*add)(void *eh_frame);
+    void (*remove)(void *eh_frame);
+};
+
+/* Locks. */
+bool pcs_os_frame_registrar(struct pcs_frame_registrar *registrar);
+
+/* From a personality routine that `caller` called: makes the unwinder resume at `pad`, with the
+ * exception and the function that goes on unwinding in the two exception registers. May lock. */
+bool pcs_os_send_unwinder(uintptr_t caller, void *context, void *exception, const void *pad);
+
+#pragma GCC visibility pop
+
+#endif

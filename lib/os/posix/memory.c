@@ -1,0 +1,96 @@
+/* Pages, and questions about the address space. */
+#include "posix.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void *pcs_os_map(size_t size)
+{
+    int saved_errno = errno;
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    errno = saved_errno;
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void *pcs_os_map_aligned(size_t size)
+{
+    char *start = pcs_os_map(2 * size);
+    if (!start)
+        return NULL;
+    size_t before = -(uintptr_t)start & (size - 1);
+    if (before)
+        pcs_os_unmap(start, before);
+    pcs_os_unmap(start + before + size, size - before);
+    return start + before;
+}
+
+void pcs_os_unmap(void *start, size_t size)
+{
+    int saved_errno = errno;
+    munmap(start, size);
+    errno = saved_errno;
+}
+
+/* The kernel copies the new mask in before it looks at the first argument, so a call that is
+ * invalid anyway tells a readable address (EINVAL) from an unreadable one (EFAULT), and changes
+ * nothing. */
+bool pcs_os_readable(const void *word)
+{
+    int saved_errno = errno;
+    bool readable = word && syscall(SYS_rt_sigprocmask, -1, word, NULL, 8) < 0 && errno == EINVAL;
+    errno = saved_errno;
+    return readable;
+}
+
+/* Whether the line of /proc/self/maps that starts at `address` ends in `name`. */
+static bool mapping_is_named(uintptr_t address, const char *name)
+{
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    uintptr_t start = 0;
+    bool in_start = true;
+    bool found = false;
+    size_t matched = 0;
+    char buffer[512];
+    long count;
+    while (!found && (count = syscall(SYS_read, fd, buffer, sizeof buffer)) > 0) {
+        for (long i = 0; i < count && !found; i++) {
+            char c = buffer[i];
+            if (c == '\n') {
+                found = start == address && !name[matched];
+                start = matched = 0;
+                in_start = true;
+            } else if (in_start && c != '-') {
+                start = start << 4 | (uintptr_t)(c <= '9' ? c - '0' : c - 'a' + 10);
+            } else {
+                in_start = false;
+                matched = c == name[matched] ? matched + 1 : c == name[0];
+            }
+        }
+    }
+    syscall(SYS_close, fd);
+    return found;
+}
+
+/* The kernel's trampoline is the first byte of a page of its own, which stays for good. */
+bool pcs_os_is_return_probe(uintptr_t pc)
+{
+    static _Atomic uintptr_t trampoline;
+    if (PCS_LIKELY(pc % PCS_PAGE) || !pc)
+        return false;
+    if (PCS_RELAXED(&trampoline))
+        return pc == PCS_RELAXED(&trampoline);
+    struct pcs_module module;
+    if (pcs_os_module_find(pc, &module))
+        return false;
+    int saved_errno = errno;
+    bool found = mapping_is_named(pc, " [uprobes]");
+    errno = saved_errno;
+    if (found)
+        PCS_SET_RELAXED(&trampoline, pc);
+    return found;
+}

@@ -1,0 +1,37 @@
+/* Shared between the files of the POSIX backend. */
+#ifndef PCS_POSIX_H
+#define PCS_POSIX_H
+
+#include "os/os.h"
+
+#include <link.h>
+
+#pragma GCC visibility push(hidden)
+
+typedef ElfW(Phdr) pcs_phdr;
+typedef ElfW(Dyn) pcs_dyn;
+
+/* The next program header of this type after `previous`, or the first if that is NULL. */
+const pcs_phdr *pcs_elf_header(const struct pcs_module *module, uint32_t type,
+                               const pcs_phdr *previous);
+/* The descriptor of the module's note with this owner and type. */
+bool pcs_elf_note(const struct pcs_module *module, const char *owner, uint32_t type,
+                  struct pcs_span *note);
+/* The next entry of the dynamic section with this tag after `previous`, or the first. */
+const pcs_dyn *pcs_elf_dynamic(const struct pcs_module *module, long tag, const pcs_dyn *previous);
+const char *pcs_elf_dynamic_string(const struct pcs_module *module, const pcs_dyn *entry);
+
+/* glibc: the sp that the process started with. */
+extern void *pcs_initial_sp __asm__("__libc_stack_end") __attribute__((visibility("default")));
+
+void pcs_startup_init(void);
+const struct pcs_module *pcs_startup_find(uintptr_t address);
+void pcs_thread_init(void);
+/* dlopen, reached without a link-time reference, which would make static links warn. */
+void *pcs_open_library(const char *name, int flags);
+/* dlsym that leaves nothing behind for the host's dlerror. */
+void *pcs_find_symbol(void *handle, const char *name);
+
+#pragma GCC visibility pop
+
+#endif

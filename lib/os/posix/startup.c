@@ -1,0 +1,173 @@
+/* What never changes in a process: the modules loaded at start-up, and how its stacks begin.
+ *
+ * This library may itself have been dlopened, so not every module that it sees is permanent. The
+ * permanent ones come first in the loader's list, and end with the last one that another of them
+ * needs. */
+#include "posix.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+struct list {
+    struct pcs_module *modules;
+    size_t count;
+    size_t capacity;
+};
+
+static const struct pcs_module *permanent; /* by address */
+static _Atomic size_t permanent_count;
+static const void *main_headers;
+static struct pcs_span main_eh_frame; /* if the main program has no .eh_frame_hdr */
+static uintptr_t fiber_base;
+static uintptr_t loader_base;
+
+static bool collect(const struct pcs_module *module, void *tls, void *data)
+{
+    (void)tls;
+    struct list *list = data;
+    if (list->count < list->capacity)
+        list->modules[list->count] = *module;
+    list->count++;
+    return list->count == list->capacity;
+}
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* How far into the list one must go to meet the library called `needed`; 0 if it is not there. */
+static size_t reach(const struct list *list, const char *needed)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct pcs_module *m = &list->modules[i];
+        if (strcmp(file_name(m->name), file_name(needed)) == 0 ||
+            strcmp(pcs_elf_dynamic_string(m, pcs_elf_dynamic(m, DT_SONAME, NULL)), needed) == 0)
+            return i + 1;
+    }
+    return 0;
+}
+
+static size_t count_permanent(const struct list *list)
+{
+    /* In a dlmopen namespace the list does not start with the main program. */
+    if (list->modules[0].headers != main_headers)
+        return 0;
+    size_t count = 1;
+    for (size_t i = 0; i < count; i++) {
+        const struct pcs_module *m = &list->modules[i];
+        for (const pcs_dyn *d = NULL; (d = pcs_elf_dynamic(m, DT_NEEDED, d));) {
+            size_t needed = reach(list, pcs_elf_dynamic_string(m, d));
+            count = needed > count ? needed : count;
+        }
+    }
+    return count;
+}
+
+/* A plain -static link makes no .eh_frame_hdr, and only the file says where .eh_frame is. */
+static void find_main_eh_frame(const struct pcs_module *main)
+{
+    static const char wanted[] = ".eh_frame";
+    int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    ElfW(Ehdr) elf;
+    ElfW(Shdr) names;
+    ElfW(Shdr) section;
+    char name[sizeof wanted];
+#define READ(object, offset) \
+    (pread(fd, &(object), sizeof(object), (off_t)(offset)) == sizeof(object))
+    bool ok = READ(elf, 0) && READ(names, elf.e_shoff + elf.e_shstrndx * sizeof names);
+    for (size_t i = 0; ok && i < elf.e_shnum; i++) {
+        struct pcs_span segment;
+        if (READ(section, elf.e_shoff + i * sizeof section) &&
+            READ(name, names.sh_offset + section.sh_name) && !memcmp(name, wanted, sizeof name) &&
+            pcs_os_module_segment(main, main->bias + section.sh_addr, PCS_SEGMENT_ANY, &segment)) {
+            const uint8_t *start = (const uint8_t *)(main->bias + section.sh_addr);
+            if (section.sh_size <= (size_t)(segment.end - start))
+                main_eh_frame = (struct pcs_span){start, start + section.sh_size};
+        }
+    }
+#undef READ
+    close(fd);
+}
+
+static void list_permanent_modules(void)
+{
+    struct list list = {0};
+    pcs_os_each_module(collect, &list);
+    list = (struct list){pcs_os_map(list.count * sizeof *list.modules), 0, list.count};
+    if (!list.modules)
+        return;
+    pcs_os_each_module(collect, &list);
+    size_t count = count_permanent(&list);
+    if (count && !pcs_os_module_eh_frame_hdr(&list.modules[0]))
+        find_main_eh_frame(&list.modules[0]);
+    for (size_t i = 0; i < count; i++) {
+        struct pcs_module module = list.modules[i];
+        module.permanent = true;
+        size_t at = i;
+        for (; at && list.modules[at - 1].start > module.start; at--)
+            list.modules[at] = list.modules[at - 1];
+        list.modules[at] = module;
+    }
+    permanent = list.modules;
+    PCS_RELEASE(&permanent_count, count); /* pairs with pcs_startup_find */
+}
+
+/* makecontext gives a fiber's function a return address that no call made. Find it by example. */
+static void find_fiber_base(void)
+{
+    uintptr_t stack[32] = {0};
+    ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
+    makecontext(&context, find_fiber_base, 0);
+    struct pcs_module module;
+    struct pcs_span text;
+    for (size_t i = 0; i < PCS_COUNT(stack); i++)
+        if (stack[i] && pcs_os_module_find(stack[i], &module) &&
+            pcs_os_module_segment(&module, stack[i], PCS_SEGMENT_TEXT, &text))
+            fiber_base = stack[i];
+}
+
+void pcs_startup_init(void)
+{
+    main_headers = (const void *)getauxval(AT_PHDR);
+    loader_base = getauxval(AT_BASE);
+    list_permanent_modules();
+    find_fiber_base();
+}
+
+const struct pcs_module *pcs_startup_find(uintptr_t address)
+{
+    size_t low = 0;
+    size_t high = PCS_ACQUIRE(&permanent_count);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (address < permanent[middle].start)
+            high = middle;
+        else if (address >= permanent[middle].end)
+            low = middle + 1;
+        else
+            return &permanent[middle];
+    }
+    return NULL;
+}
+
+bool pcs_os_module_eh_frame(const struct pcs_module *module, struct pcs_span *eh_frame)
+{
+    *eh_frame = main_eh_frame;
+    return module->headers == main_headers && main_eh_frame.start;
+}
+
+bool pcs_os_is_stack_base(uintptr_t pc, uintptr_t sp)
+{
+    if (pc == fiber_base)
+        return true;
+    /* The loader's entry point, which runs the constructors of libraries. */
+    const struct pcs_module *module = pcs_startup_find(pc);
+    return module && module == pcs_startup_find(loader_base) &&
+           (uintptr_t)pcs_initial_sp - sp <= 16;
+}

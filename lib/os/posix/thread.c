@@ -1,0 +1,108 @@
+/* Threads: identity, exit, fork, and the library's one lock. */
+#include "posix.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <time.h>
+
+/* glibc keeps the values of this many keys in the thread's descriptor, and mallocs for the rest. */
+#define KEYS_WITHOUT_MALLOC 32
+
+intptr_t pcs_os_errno_offset;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t exit_key;
+static void (*release_stack)(uintptr_t low, uintptr_t high);
+
+pcslot_thread pcs_os_thread_self(void)
+{
+    return (pcslot_thread)pthread_self();
+}
+
+/* A pthread_t is the descriptor's address, and static TLS lies at a fixed distance from it. */
+void *pcs_os_thread_local_of(pcslot_thread thread, const void *own_instance)
+{
+    return (void *)((uintptr_t)own_instance - pcs_os_thread_self() + thread);
+}
+
+/* A thread's descriptor lies at the top of its stack, except for the main thread's. */
+uintptr_t pcs_os_stack_top(pcslot_thread thread, uintptr_t sp)
+{
+    uintptr_t descriptor = thread ? thread : pcs_os_thread_self();
+    uintptr_t main_top = (uintptr_t)pcs_initial_sp + PCS_WORD;
+    return sp < descriptor ? descriptor : sp < main_top ? main_top : PCS_ADDRESS_LIMIT;
+}
+
+int pcs_os_errno(void)
+{
+    return errno;
+}
+
+void pcs_os_set_errno(int value)
+{
+    errno = value;
+}
+
+void pcs_os_pause(unsigned round)
+{
+    int saved_errno = errno;
+    if (round < 64)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    errno = saved_errno;
+}
+
+static void thread_exits(void *value)
+{
+    (void)value;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return;
+    void *low = NULL;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    release_stack((uintptr_t)low, (uintptr_t)low + size);
+}
+
+void pcs_os_on_thread_exit(void (*release)(uintptr_t low, uintptr_t high))
+{
+    if (pthread_key_create(&exit_key, thread_exits) == 0)
+        release_stack = release;
+}
+
+/* Without a cheap key, a stack's records stay until the next stack at that address reuses them. */
+void pcs_os_arm_thread_exit(void)
+{
+    if (release_stack && exit_key < KEYS_WITHOUT_MALLOC)
+        pthread_setspecific(exit_key, &exit_key);
+}
+
+void pcs_os_on_fork_child(void (*repair)(void))
+{
+    pthread_atfork(NULL, NULL, repair);
+}
+
+void pcs_os_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void pcs_os_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* The lock is not taken before a fork: that would deadlock a fork from a signal handler. */
+static void free_lock(void)
+{
+    pthread_mutex_init(&lock, NULL);
+}
+
+void pcs_thread_init(void)
+{
+    pcs_os_errno_offset = (intptr_t)((uintptr_t)&errno - (uintptr_t)__builtin_thread_pointer());
+    pcs_os_on_fork_child(free_lock);
+}

@@ -1,0 +1,211 @@
+/* Follows a slot's chain of stashes, and writes through it.
+ *
+ * At each word every resolver is asked, and ours last: a tracer that has put our trampoline back
+ * into a slot for a time still holds a copy that a writer must pass. */
+#include "arch/arch.h"
+#include "resolve/resolve.h"
+
+struct asking {
+    struct pcs_session *session;
+    struct pcs_site site;
+    uint32_t answered; /* the seats that have an entry in `previous` */
+    uintptr_t *previous[PCS_SEATS];
+};
+
+/* Call it with the seat entered, so that the seat cannot change hands afterwards. */
+static pcslot_query query_for(const struct asking *asking, unsigned seat, uintptr_t *word)
+{
+    struct pcs_session *session = asking->session;
+    uint64_t additions = PCS_RELAXED(&pcs_resolver_roster.additions);
+    if (session->additions != additions) {
+        session->additions = additions;
+        session->started = 0;
+    }
+    if (!(session->started & 1u << seat)) {
+        session->started |= 1u << seat;
+        session->cursors[seat] = 0;
+    }
+    return (pcslot_query){
+        .word = word,
+        .slot = asking->site.slot ? asking->site.slot : asking->site.word,
+        .previous = asking->answered & 1u << seat ? asking->previous[seat] : NULL,
+        .thread = session->thread ? session->thread : pcs_os_thread_self(),
+        .cursor = &session->cursors[seat],
+        .flags = (session->thread ? PCSLOT_QUERY_OTHER_THREAD : 0) |
+                 (asking->site.slot ? 0 : PCSLOT_QUERY_INTERRUPTED),
+    };
+}
+
+static bool can_answer(const struct asking *asking, unsigned seat)
+{
+    return !asking->session->thread || pcs_resolvers[seat].given.flags & PCSLOT_RESOLVER_ANY_THREAD;
+}
+
+/* The next three give PCSLOT_OK after moving the chain's end on, and PCSLOT_END for "not mine". */
+
+static pcslot_status ask_one(struct asking *asking, unsigned seat, struct pcs_chain *chain)
+{
+    const struct pcs_resolver *resolver = &pcs_resolvers[seat];
+    if (!can_answer(asking, seat))
+        return PCSLOT_ERR_OTHER_THREAD;
+    pcslot_query query = query_for(asking, seat, chain->end);
+    uintptr_t *stash = NULL;
+    pcslot_answer answer = resolver->given.resolve(&query, &stash, resolver->given.data);
+    if (answer == PCSLOT_NOT_MINE)
+        return PCSLOT_END;
+    if (answer == PCSLOT_MINE_BUSY)
+        return PCSLOT_ERR_BUSY;
+    if (answer == PCSLOT_MINE_UNVERIFIED)
+        return PCSLOT_ERR_TRACER_UNVERIFIED;
+    if ((answer != PCSLOT_MINE && answer != PCSLOT_MINE_READ_ONLY) || !pcs_is_word(stash))
+        return PCSLOT_ERR_UNREACHABLE;
+    chain->end = asking->previous[seat] = stash;
+    asking->answered |= 1u << seat;
+    chain->read_only |= answer == PCSLOT_MINE_READ_ONLY;
+    if (!chain->owner)
+        chain->owner = resolver->name;
+    return PCSLOT_OK;
+}
+
+static pcslot_status ask_ours(const struct asking *asking, struct pcs_chain *chain)
+{
+    if (*chain->end != (uintptr_t)pcs_trampoline || !asking->site.slot)
+        return PCSLOT_END;
+    chain->record = pcs_stash_live(asking->site.slot);
+    if (!chain->record)
+        return PCSLOT_ERR_UNREACHABLE;
+    chain->end = &chain->record->pc;
+    if (!chain->owner)
+        chain->owner = "pcslot";
+    return PCSLOT_OK;
+}
+
+static pcslot_status ask_all(struct asking *asking, struct pcs_chain *chain)
+{
+    PCS_EACH_BIT (seat, PCS_ACQUIRE(&pcs_resolver_roster.active)) {
+        if (!pcs_roster_enter(&pcs_resolver_roster, seat))
+            continue;
+        pcslot_status status = ask_one(asking, seat, chain);
+        pcs_roster_leave(&pcs_resolver_roster, seat);
+        if (status != PCSLOT_END)
+            return status;
+    }
+    return ask_ours(asking, chain);
+}
+
+/* Finds a cycle of any length by Brent's method. If `from` differs from `to`, each word that holds
+ * `from` is changed once the resolvers have seen it. */
+static pcslot_status traverse(struct asking *asking, struct pcs_chain *chain, uintptr_t from,
+                              uintptr_t to)
+{
+    *chain = (struct pcs_chain){.end = asking->site.word};
+    uintptr_t *landmark = chain->end;
+    for (size_t steps = 1;; steps++) {
+        uintptr_t *word = chain->end;
+        pcslot_status status = ask_all(asking, chain);
+        if (from != to && *word == from)
+            *word = to;
+        if (status != PCSLOT_OK)
+            return status == PCSLOT_END ? PCSLOT_OK : status;
+        if (chain->end == landmark)
+            return PCSLOT_ERR_CYCLE;
+        if ((steps & (steps - 1)) == 0)
+            landmark = chain->end;
+    }
+}
+
+PCS_INLINE void start_asking(struct asking *asking, struct pcs_session *session,
+                             struct pcs_site site)
+{
+    asking->session = session;
+    asking->site = site;
+    asking->answered = 0;
+}
+
+pcslot_status pcs_chain_follow(struct pcs_session *session, struct pcs_site site,
+                               struct pcs_chain *chain)
+{
+    struct asking asking;
+    start_asking(&asking, session, site);
+    return traverse(&asking, chain, 0, 0);
+}
+
+/* The kernel's return probes have no resolver. A walk finds that their trampoline is no known code,
+ * and only then asks whether it is one; callers that have nothing but a slot ask here. */
+static pcslot_status follow_to_code(struct pcs_session *session, struct pcs_site site,
+                                    struct pcs_chain *chain)
+{
+    pcslot_status status = pcs_chain_follow(session, site, chain);
+    if (status == PCSLOT_OK && pcs_os_is_return_probe(*chain->end))
+        return PCSLOT_ERR_UNREACHABLE;
+    return status;
+}
+
+pcslot_status pcs_chain_follow_to_write(struct pcs_session *session, struct pcs_site site,
+                                        struct pcs_chain *chain)
+{
+    if (site.slot && pcs_arch_shadow_stack())
+        return PCSLOT_ERR_UNSUPPORTED;
+    pcslot_status status = follow_to_code(session, site, chain);
+    return status == PCSLOT_OK && chain->read_only ? PCSLOT_ERR_READ_ONLY : status;
+}
+
+void pcs_chain_replace(struct pcs_session *session, struct pcs_site site, uintptr_t from,
+                       uintptr_t to)
+{
+    struct asking asking;
+    struct pcs_chain chain;
+    start_asking(&asking, session, site);
+    traverse(&asking, &chain, from, to);
+    PCS_EACH_BIT (seat, site.slot ? PCS_ACQUIRE(&pcs_resolver_roster.active) : 0) {
+        if (!pcs_roster_enter(&pcs_resolver_roster, seat))
+            continue;
+        const pcslot_resolver *resolver = &pcs_resolvers[seat].given;
+        if (resolver->rewritten && can_answer(&asking, seat)) {
+            pcslot_query query = query_for(&asking, seat, site.word);
+            resolver->rewritten(&query, from, to, resolver->data);
+        }
+        pcs_roster_leave(&pcs_resolver_roster, seat);
+    }
+}
+
+pcslot_status pcs_chain_set(struct pcs_session *session, struct pcs_site site, uintptr_t pc)
+{
+    struct pcs_chain chain;
+    uintptr_t *outer = pcs_change_begin(site.slot);
+    pcslot_status status = pcs_chain_follow_to_write(session, site, &chain);
+    if (status == PCSLOT_OK)
+        pcs_chain_replace(session, site, *chain.end, pc);
+    pcs_change_end(outer);
+    return status;
+}
+
+static pcslot_status follow_own(uintptr_t *slot, struct pcs_chain *chain)
+{
+    struct pcs_session session;
+    pcs_session_start(&session, 0);
+    return pcs_is_word(slot) ? follow_to_code(&session, pcs_site_at(slot), chain)
+                             : PCSLOT_ERR_INVALID;
+}
+
+uintptr_t *pcs_resolve(uintptr_t *slot)
+{
+    struct pcs_chain chain;
+    return follow_own(slot, &chain) == PCSLOT_OK ? chain.end : NULL;
+}
+
+pcslot_status pcs_slot_get(uintptr_t *slot, uintptr_t *pc)
+{
+    struct pcs_chain chain;
+    pcslot_status status = pc ? follow_own(slot, &chain) : PCSLOT_ERR_INVALID;
+    if (status == PCSLOT_OK)
+        *pc = *chain.end;
+    return status;
+}
+
+pcslot_status pcs_slot_set(uintptr_t *slot, uintptr_t pc)
+{
+    struct pcs_session session;
+    pcs_session_start(&session, 0);
+    return pcs_is_word(slot) ? pcs_chain_set(&session, pcs_site_at(slot), pc) : PCSLOT_ERR_INVALID;
+}

@@ -1,0 +1,86 @@
+/* The resolver chain, for the rest of the library. Signal-safe unless said. */
+#ifndef PCS_RESOLVE_H
+#define PCS_RESOLVE_H
+
+#include "base/roster.h"
+#include "stack/stash.h"
+
+#pragma GCC visibility push(hidden)
+
+#define PCS_MAX_RESOLVER_NAME 63
+
+struct pcs_resolver {
+    pcslot_resolver given;
+    char name[PCS_MAX_RESOLVER_NAME + 1];
+    const void *exported; /* the symbol that it was found through, or NULL */
+    void *held;           /* keeps the exporting module loaded */
+};
+
+extern struct pcs_roster pcs_resolver_roster;
+extern struct pcs_resolver pcs_resolvers[PCS_SEATS];
+
+/* Without other tracers, a slot is hooked exactly if it holds our trampoline. */
+PCS_INLINE bool pcs_other_tracers(void)
+{
+    return PCS_RELAXED(&pcs_resolver_roster.active) != 0;
+}
+
+/* A run of questions about one stack. */
+struct pcs_session {
+    pcslot_thread thread; /* 0 for the calling thread */
+    uint32_t started;     /* the seats whose cursors are in use */
+    uint64_t additions;   /* the roster's count when they were */
+    uintptr_t cursors[PCS_SEATS];
+};
+
+PCS_INLINE void pcs_session_start(struct pcs_session *session, pcslot_thread other_thread)
+{
+    session->thread = other_thread;
+    session->started = 0;
+    session->additions = 0;
+}
+
+/* Where a chain starts. */
+struct pcs_site {
+    uintptr_t *word; /* the slot, or a copy of it in a saved context */
+    uintptr_t *slot; /* NULL if the word is an interrupted pc */
+};
+
+PCS_INLINE struct pcs_site pcs_site_at(uintptr_t *slot)
+{
+    return (struct pcs_site){slot, slot};
+}
+
+struct pcs_chain {
+    uintptr_t *end;            /* where the real address is; after an error, the last word seen */
+    const char *owner;         /* the first resolver that answered, or NULL */
+    struct pcs_record *record; /* our newest hook, if the chain goes through ours */
+    bool read_only;
+};
+
+pcslot_status pcs_chain_follow(struct pcs_session *session, struct pcs_site site,
+                               struct pcs_chain *chain);
+/* The same for a writer, so it fails unless the end can be changed. */
+pcslot_status pcs_chain_follow_to_write(struct pcs_session *session, struct pcs_site site,
+                                        struct pcs_chain *chain);
+/* Changes each copy of `from` that belongs to the slot. Doing it twice changes nothing more. */
+void pcs_chain_replace(struct pcs_session *session, struct pcs_site site, uintptr_t from,
+                       uintptr_t to);
+/* Changes the real address, whatever it is. */
+pcslot_status pcs_chain_set(struct pcs_session *session, struct pcs_site site, uintptr_t pc);
+
+/* Finds exported resolvers. False if the user has switched resolution off. Locks. */
+bool pcs_resolve_init(void);
+/* These two lock. */
+pcslot_status pcs_resolver_install(const pcslot_resolver *resolver, const void *exported,
+                                   void *held, pcslot_resolver_id *id);
+pcslot_resolver pcs_resolver_for_v8(pcslot_v8_resolver function, const char *name, uint32_t flags);
+
+/* Installs the one resolver that comes last and stays. `mute` stops or restarts its tracer on the
+ * calling thread, and returns the earlier setting. */
+void pcs_resolver_build_in(const pcslot_resolver *resolver, bool (*mute)(bool muted));
+bool pcs_mute_built_in(bool muted);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,42 @@
+/* Tells observers when trampoline and record pages come and go. */
+#include "arch/arch.h"
+#include "base/roster.h"
+#include "stack/stash.h"
+
+static struct pcs_roster roster;
+static struct {
+    pcslot_page_fn observe;
+    void *data;
+} observers[PCS_SEATS];
+
+void pcs_pages_notify(pcslot_page_event event, void *start, size_t size)
+{
+    PCS_EACH_BIT (seat, PCS_RELAXED(&roster.active)) {
+        if (pcs_roster_enter(&roster, seat)) {
+            int saved_errno = pcs_os_errno();
+            observers[seat].observe(event, start, size, observers[seat].data);
+            pcs_os_set_errno(saved_errno);
+            pcs_roster_leave(&roster, seat);
+        }
+    }
+}
+
+pcslot_status pcs_page_observer_add(pcslot_page_fn observe, void *data, pcslot_page_observer_id *id)
+{
+    unsigned seat;
+    pcslot_status status = observe ? pcs_roster_take(&roster, &seat) : PCSLOT_ERR_INVALID;
+    if (status != PCSLOT_OK)
+        return status;
+    uintptr_t start = (uintptr_t)pcs_trampoline & -(uintptr_t)PCS_PAGE;
+    uintptr_t end = ((uintptr_t)pcs_trampoline_end + PCS_PAGE - 1) & -(uintptr_t)PCS_PAGE;
+    observe(PCSLOT_TRAMPOLINE_PAGES_ADDED, (void *)start, end - start, data);
+    observers[seat].observe = observe;
+    observers[seat].data = data;
+    pcs_roster_open(&roster, seat, id);
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_page_observer_remove(pcslot_page_observer_id id)
+{
+    return pcs_roster_remove(&roster, id, NULL);
+}

@@ -1,0 +1,114 @@
+/* The cache from a native pc to its compact unwind rule.
+ *
+ * An entry is a single word, so any thread or signal handler can read or replace it with no lock
+ * and never sees half of one. It holds the key's upper bits, the number of a shape, and a frame
+ * size.
+ *
+ * The key for a pc in a permanent module is the pc itself. A module that can be unloaded gets a
+ * range of made-up keys, by its build ID, and a walk finds that range once (a window). Other code
+ * at the same address later has other keys, so nothing is ever stale and nothing has to notice
+ * dlclose. */
+#ifndef PCS_CACHE_H
+#define PCS_CACHE_H
+
+#include "arch/arch.h"
+#include "os/os.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A shape is a rule without its frame size: the kind in the low byte, then a byte for each
+ * callee-saved register with its place in words from the caller's sp, or 0. */
+typedef uint64_t pcs_shape;
+
+enum pcs_shape_kind {
+    PCS_SHAPE_NONE,
+    PCS_SHAPE_SP, /* the caller's sp is sp + size */
+    PCS_SHAPE_FP, /* the caller's sp is fp + size */
+    PCS_SHAPE_SIGNAL,
+    PCS_SHAPE_OUTERMOST,
+};
+
+PCS_INLINE enum pcs_shape_kind pcs_shape_kind(pcs_shape shape)
+{
+    return (enum pcs_shape_kind)(uint8_t)shape;
+}
+
+PCS_INLINE intptr_t pcs_shape_saved(pcs_shape shape, int index)
+{
+    return (int8_t)(shape >> (8 + 8 * index));
+}
+
+struct pcs_rule {
+    pcs_shape shape;
+    uintptr_t size;
+};
+
+#define PCS_KEY_UNLOADABLE ((uint64_t)1 << PCS_ADDRESS_BITS)
+#define PCS_KEY_INTERRUPTED ((uint64_t)2 << PCS_ADDRESS_BITS)
+#define PCS_CACHE_INDEX_BITS 12 /* of the key, which an entry's place implies */
+#define PCS_CACHE_SIZE_BITS 16
+#define PCS_CACHE_SHAPE_BITS 10
+#define PCS_CACHE_TAG_SHIFT (PCS_CACHE_SIZE_BITS + PCS_CACHE_SHAPE_BITS)
+#define PCS_SHAPES (1u << PCS_CACHE_SHAPE_BITS)
+
+struct pcs_cache_bucket {
+    _Atomic uint64_t ways[2];
+};
+
+struct pcs_window {
+    uintptr_t start;
+    uintptr_t size;
+    uint64_t to_key;
+};
+
+#define PCS_WINDOWS 4
+
+/* One walk's view of the cache. */
+struct pcs_view {
+    struct pcs_cache_bucket *buckets;
+    size_t mask;
+    struct pcs_window windows[PCS_WINDOWS]; /* the first is the one in use */
+};
+
+extern _Atomic pcs_shape pcs_shapes[PCS_SHAPES];
+
+PCS_INLINE uint64_t pcs_view_key(const struct pcs_window *window, uintptr_t pc)
+{
+    return PCS_UNLIKELY(pc - window->start < window->size) ? pc + window->to_key : pc;
+}
+
+PCS_INLINE struct pcs_cache_bucket *pcs_view_bucket(const struct pcs_view *view, uint64_t key)
+{
+    return &view->buckets[(key ^ key >> PCS_CACHE_INDEX_BITS) & view->mask];
+}
+
+/* A miss has the shape 0. */
+PCS_INLINE struct pcs_rule pcs_cache_get(const struct pcs_view *view, uintptr_t pc,
+                                         bool interrupted)
+{
+    uint64_t key = pcs_view_key(view->windows, pc) | (interrupted ? PCS_KEY_INTERRUPTED : 0);
+    const struct pcs_cache_bucket *bucket = pcs_view_bucket(view, key);
+    uint64_t tag = key >> PCS_CACHE_INDEX_BITS;
+    uint64_t entry = PCS_ACQUIRE(&bucket->ways[0]); /* pairs with the store in pcs_cache_put */
+    if (PCS_UNLIKELY(entry >> PCS_CACHE_TAG_SHIFT != tag)) {
+        entry = PCS_ACQUIRE(&bucket->ways[1]);
+        if (entry >> PCS_CACHE_TAG_SHIFT != tag)
+            return (struct pcs_rule){0, 0};
+    }
+    if (PCS_UNLIKELY(pc >= PCS_ADDRESS_LIMIT))
+        return (struct pcs_rule){0, 0};
+    return (struct pcs_rule){PCS_RELAXED(&pcs_shapes[(entry >> PCS_CACHE_SIZE_BITS) % PCS_SHAPES]),
+                             (uint16_t)entry * PCS_WORD};
+}
+
+void pcs_view_open(struct pcs_view *view);
+/* Switches to an earlier window of this walk, if one is around the pc. */
+bool pcs_view_reopen_window(struct pcs_view *view, uintptr_t pc);
+/* Opens a window on a module that can be unloaded. False if its rules cannot be cached. */
+bool pcs_view_open_window(struct pcs_view *view, const struct pcs_module *module);
+/* Does nothing if the rule does not fit an entry. */
+void pcs_cache_put(struct pcs_view *view, uintptr_t pc, bool interrupted, struct pcs_rule rule);
+
+#pragma GCC visibility pop
+
+#endif

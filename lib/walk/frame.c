@@ -1,0 +1,65 @@
+/* What can be done with the frame on show. */
+#include "walk/walk.h"
+
+uintptr_t *pcs_walk_register(struct pcs_walk *walk, unsigned number)
+{
+    int index = pcs_saved_index(number);
+    if (index >= 0)
+        return walk->saved[index];
+    if (!(walk->frame.flags & PCSLOT_FRAME_INTERRUPTED) || number >= PCS_REG_PC ||
+        number == PCS_REG_SP)
+        return NULL;
+    if (walk->volatiles.context)
+        return pcs_context_register(walk->volatiles.context, number);
+    pcslot_registers *given = walk->volatiles.given;
+    return given && given->known >> number & 1 ? &given->gpr[number] : NULL;
+}
+
+uintptr_t *pcs_frame_register(const pcslot_frame *frame, unsigned number)
+{
+    struct pcs_walk *walk = pcs_walk_of_frame(frame);
+    return walk ? pcs_walk_register(walk, number) : NULL;
+}
+
+pcslot_status pcs_walk_may_change(const struct pcs_walk *walk, const uintptr_t *slot)
+{
+    if (!walk->crossed_interruption || !slot)
+        return PCSLOT_OK;
+    const struct pcs_thread *thread =
+        walk->session.thread ? pcs_os_thread_local_of(walk->session.thread, &pcs_this_thread)
+                             : &pcs_this_thread;
+    bool busy =
+        slot == walk->busy_slot || slot == thread->changing || thread->changing == PCS_ANY_SLOT;
+    return busy ? PCSLOT_ERR_BUSY : PCSLOT_OK;
+}
+
+pcslot_status pcs_walk_may_set_pc(const struct pcs_walk *walk)
+{
+    if (walk->frame.flags & PCSLOT_FRAME_READ_ONLY)
+        return PCSLOT_ERR_READ_ONLY;
+    return pcs_walk_may_change(walk, pcs_walk_site(walk).slot);
+}
+
+pcslot_status pcs_frame_get_pc(const pcslot_frame *frame, uintptr_t *pc)
+{
+    struct pcs_walk *walk = pcs_walk_of_frame(frame);
+    if (!walk || !pc)
+        return PCSLOT_ERR_INVALID;
+    struct pcs_chain chain = {.end = &walk->frame.pc};
+    pcslot_status status =
+        frame->slot ? pcs_chain_follow(&walk->session, pcs_walk_site(walk), &chain) : PCSLOT_OK;
+    if (status == PCSLOT_OK)
+        *pc = *chain.end;
+    return status;
+}
+
+pcslot_status pcs_frame_set_pc(const pcslot_frame *frame, uintptr_t pc)
+{
+    struct pcs_walk *walk = pcs_walk_of_frame(frame);
+    pcslot_status status = walk ? pcs_walk_may_set_pc(walk) : PCSLOT_ERR_INVALID;
+    if (status == PCSLOT_OK)
+        status = pcs_chain_set(&walk->session, pcs_walk_site(walk), pc);
+    if (status == PCSLOT_OK)
+        walk->frame.pc = pc;
+    return status;
+}

@@ -1,0 +1,95 @@
+/* Unwinds a frame by a whole DWARF row: PLT stubs, realigned stacks, hand-written assembly. */
+#include "walk/walk.h"
+
+static pcslot_status get_register(void *frame, unsigned number, uintptr_t *value)
+{
+    struct pcs_walk *walk = frame;
+    const uintptr_t *place = number == PCS_REG_SP   ? &walk->frame.sp
+                             : number == PCS_REG_PC ? &walk->frame.pc
+                                                    : pcs_walk_register(walk, number);
+    if (!place)
+        return PCSLOT_ERR_UNKNOWN_REGISTER;
+    *value = *place;
+    return PCSLOT_OK;
+}
+
+static pcslot_status load(void *frame, uintptr_t address, uintptr_t *value)
+{
+    if (!pcs_walk_can_read(frame, address))
+        return PCSLOT_ERR_BAD_FRAME;
+    *value = *(const uintptr_t *)address;
+    return PCSLOT_OK;
+}
+
+struct unwinding {
+    struct pcs_walk *walk;
+    const struct pcs_full_rule *rule;
+    struct pcs_machine machine;
+    uintptr_t cfa;
+};
+
+static pcslot_status find_cfa(struct unwinding *u)
+{
+    struct pcs_column column = u->rule->row.cfa;
+    if (column.how == PCS_IS_EXPRESSION)
+        return pcs_cfi_evaluate(&u->rule->fde, column, &u->machine, NULL, &u->cfa);
+    pcslot_status status = get_register(u->walk, column.base, &u->cfa);
+    u->cfa += (uintptr_t)(intptr_t)column.operand;
+    return status;
+}
+
+/* Finds the caller's value of a register. It has a place, or only a value, or else is unknown. */
+static pcslot_status locate(const struct unwinding *u, unsigned number, uintptr_t **place,
+                            uintptr_t *value)
+{
+    struct pcs_column column = u->rule->row.registers[number];
+    *place = NULL;
+    *value = u->cfa + (uintptr_t)(intptr_t)column.operand;
+    if (column.how == PCS_UNDEFINED)
+        return PCSLOT_ERR_UNKNOWN_REGISTER;
+    if (column.how == PCS_SAME || column.how == PCS_IN_REGISTER) {
+        unsigned source = column.how == PCS_SAME ? number : (unsigned)column.operand;
+        *place = pcs_walk_register(u->walk, source);
+        return get_register(u->walk, source, value);
+    }
+    if (column.how == PCS_AT_EXPRESSION || column.how == PCS_IS_EXPRESSION) {
+        pcslot_status status = pcs_cfi_evaluate(&u->rule->fde, column, &u->machine, &u->cfa, value);
+        if (status != PCSLOT_OK)
+            return status;
+    }
+    if (column.how == PCS_IS_OFFSET || column.how == PCS_IS_EXPRESSION)
+        return PCSLOT_OK;
+    uintptr_t address = *value;
+    pcslot_status status = load(u->walk, address, value);
+    if (status == PCSLOT_OK)
+        *place = (uintptr_t *)address;
+    return status;
+}
+
+pcslot_status pcs_unwind_fully(struct pcs_walk *walk, const struct pcs_full_rule *rule)
+{
+    const struct pcs_column *columns = rule->row.registers;
+    if (columns[PCS_REG_PC].how == PCS_UNDEFINED) {
+        walk->status = PCSLOT_END;
+        return PCSLOT_OK;
+    }
+    if (columns[PCS_REG_PC].how == PCS_SAME)
+        return PCSLOT_ERR_BAD_UNWIND_INFO;
+    struct unwinding u = {walk, rule, {get_register, load, walk}, 0};
+    pcslot_status status = find_cfa(&u);
+    uintptr_t *slot = NULL;
+    uintptr_t caller_sp = u.cfa;
+    if (status == PCSLOT_OK && columns[PCS_REG_SP].how != PCS_SAME)
+        status = locate(&u, PCS_REG_SP, &slot, &caller_sp);
+    if (status == PCSLOT_OK)
+        status = locate(&u, PCS_REG_PC, &slot, &walk->next.pc);
+    if (status != PCSLOT_OK)
+        return status;
+    /* A register that cannot be found matters only if a later frame needs it. */
+    for (int i = 0; i < PCS_SAVED_COUNT; i++) {
+        uintptr_t value;
+        locate(&u, pcs_saved_number[i], &walk->next.saved[i], &value);
+    }
+    walk->next.interrupted = rule->fde.signal_frame;
+    return pcs_walk_set_caller(walk, caller_sp, slot);
+}

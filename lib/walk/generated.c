@@ -1,0 +1,86 @@
+/* Unwinds a generated frame by its code object's layout. */
+#include "code/layout.h"
+#include "walk/walk.h"
+
+/* For a backtrace from a signal, which promises no more than libc's does. */
+static const pcslot_edge *guess_edge(const struct pcs_walk *walk, pcslot_edge *guess)
+{
+    const uint8_t *low = (const uint8_t *)walk->code.start;
+    size_t size = pcs_guess_edge((const uint8_t *)walk->frame.pc, low, low + walk->code.length);
+    *guess = (pcslot_edge){.frame_size = (uint32_t)size};
+    return size ? guess : NULL;
+}
+
+static pcslot_status by_description(struct pcs_walk *walk, const pcslot_layout *layout)
+{
+    pcslot_frame *frame = &walk->frame;
+    bool by_fp = layout->kind == PCSLOT_LAYOUT_FRAME_POINTER;
+    const pcslot_edge *edge = NULL;
+    pcslot_edge guess;
+    if (frame->flags & PCSLOT_FRAME_INTERRUPTED) {
+        edge = pcs_layout_edge(layout, frame->pc - walk->code.start);
+        if (!edge && !(layout->flags & PCSLOT_LAYOUT_INTERRUPTIBLE)) {
+            if (!walk->lenient || !by_fp)
+                return PCSLOT_ERR_NOT_AT_CALL;
+            edge = guess_edge(walk, &guess);
+        }
+    }
+    uintptr_t caller_sp = frame->sp + layout->frame_size;
+    if (edge) {
+        frame->flags |= PCSLOT_FRAME_IN_EDGE;
+        caller_sp = frame->sp + edge->frame_size;
+    } else if (by_fp) {
+        if (!walk->saved[0])
+            return PCSLOT_ERR_UNKNOWN_REGISTER;
+        caller_sp = frame->fp + (size_t)-PCS_CHAIN_OFFSET * PCS_WORD;
+    }
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        walk->next.saved[i] = pcs_layout_saves(layout, edge, i)
+                                  ? (uintptr_t *)(caller_sp + (uintptr_t)(intptr_t)layout->saved[i])
+                                  : walk->saved[i];
+    return pcs_walk_set_caller(walk, caller_sp, (uintptr_t *)caller_sp + PCS_SLOT_OFFSET);
+}
+
+static PCS_NOINLINE pcslot_status by_callback(struct pcs_walk *walk, const pcslot_layout *layout)
+{
+    if (walk->hurried)
+        return PCSLOT_ERR_UNKNOWN_REGISTER;
+    pcslot_step step = {0};
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        step.saved[pcs_saved_number[i]] = walk->saved[i];
+    pcslot_status status = layout->step(&walk->frame, &step, layout->step_data);
+    if (status == PCSLOT_END) {
+        walk->status = PCSLOT_END;
+        return PCSLOT_OK;
+    }
+    if (status != PCSLOT_OK)
+        return status;
+    if (!pcs_is_word(step.return_slot))
+        return PCSLOT_ERR_BAD_FRAME;
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        walk->next.saved[i] = step.saved[pcs_saved_number[i]];
+    return pcs_walk_set_caller(walk, step.caller_sp, step.return_slot);
+}
+
+static PCS_NOINLINE pcslot_status by_eh_frame(struct pcs_walk *walk, const pcslot_layout *layout)
+{
+    struct pcs_full_rule rule;
+    uintptr_t address = walk->frame.pc - !(walk->frame.flags & PCSLOT_FRAME_INTERRUPTED) -
+                        walk->code.start + layout->eh_frame_base;
+    pcslot_status status = pcs_fde_search(&layout->eh_frame, address, &rule.fde);
+    if (status == PCSLOT_OK)
+        status = pcs_cfi_row(&rule.fde, address, &rule.row);
+    return status == PCSLOT_OK ? pcs_unwind_fully(walk, &rule) : status;
+}
+
+pcslot_status pcs_unwind_generated(struct pcs_walk *walk)
+{
+    const pcslot_layout *layout = pcs_layout_of(&walk->code);
+    walk->frame.kind = PCSLOT_FRAME_GENERATED;
+    walk->frame.code = &walk->code;
+    if (layout->kind == PCSLOT_LAYOUT_CALLBACK)
+        return by_callback(walk, layout);
+    if (layout->kind == PCSLOT_LAYOUT_EH_FRAME)
+        return by_eh_frame(walk, layout);
+    return by_description(walk, layout);
+}

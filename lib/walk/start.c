@@ -1,0 +1,125 @@
+/* The ways to start a walk. */
+#include "walk/walk.h"
+
+#define KNOWN_FLAGS (PCSLOT_WALK_MANAGED_ONLY | PCSLOT_WALK_AT_CALL)
+
+/* A walk that could not start repeats the reason. */
+static pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *options, bool ok)
+{
+    static const pcslot_walk_options defaults = {.size = sizeof defaults};
+    if (!options)
+        options = &defaults;
+    walk->frame.owner = walk;
+    walk->frame.sp = 0;
+    walk->shape = 0;
+    walk->error_pc = 0;
+    walk->status = PCSLOT_ERR_INVALID;
+    if (!ok || !pcs_struct_ok(options, sizeof *options) || options->flags & ~KNOWN_FLAGS)
+        return walk->status;
+    walk->flags = options->flags;
+    walk->transition = options->transitions;
+    walk->has_transitions = options->transitions != NULL;
+    walk->jump = walk->after_generated = walk->crossed_interruption = false;
+    walk->lenient = walk->hurried = false;
+    walk->stack_switches = 0;
+    walk->busy_slot = NULL;
+    walk->code.size = sizeof walk->code;
+    bool other = options->thread && options->thread != pcs_os_thread_self();
+    pcs_session_start(&walk->session, other ? options->thread : 0);
+    pcs_view_open(&walk->view);
+    return walk->status = PCSLOT_OK;
+}
+
+static pcslot_status start_at(struct pcs_walk *walk, uintptr_t sp)
+{
+    if (!pcs_is_word((void *)sp))
+        return walk->status = PCSLOT_ERR_BAD_FRAME;
+    walk->frame.caller_sp = sp;
+    pcs_walk_enter_stack(walk, sp);
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_walk_start_here(struct pcs_walk *walk, const pcslot_walk_options *options,
+                                  struct pcs_here *here)
+{
+    if (start(walk, options, true) != PCSLOT_OK)
+        return walk->status;
+    if (walk->session.thread)
+        return walk->status = PCSLOT_ERR_INVALID;
+    walk->next.site = pcs_site_at(&here->return_address);
+    walk->next.interrupted = false;
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        walk->next.saved[i] = &here->saved[i];
+    return start_at(walk, (uintptr_t)(here + 1));
+}
+
+pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *options,
+                                 struct pcs_here *here)
+{
+    struct pcs_walk *walk = (struct pcs_walk *)iter;
+    if (!walk)
+        return PCSLOT_ERR_INVALID;
+    if (pcs_walk_start_here(walk, options, here) != PCSLOT_OK)
+        return walk->status;
+    /* The stub's frame is about to go, and with it the slot, which a tracer may have hooked. */
+    struct pcs_chain chain;
+    walk->status = pcs_chain_follow(&walk->session, walk->next.site, &chain);
+    walk->next.pc = *chain.end;
+    walk->next.site = pcs_site_at(NULL);
+    if (walk->status != PCSLOT_OK)
+        walk->error_pc = walk->next.pc;
+    for (int i = 0; i < PCS_SAVED_COUNT; i++) {
+        walk->first_saved[i] = here->saved[i];
+        walk->next.saved[i] = &walk->first_saved[i];
+    }
+    return walk->status;
+}
+
+/* A pc that was saved by a call is a copy of the slot below sp, and tracers file it under that. */
+static struct pcs_site site_in_registers(uintptr_t *pc, uintptr_t sp, bool interrupted)
+{
+    return (struct pcs_site){pc, interrupted ? NULL : (uintptr_t *)sp + PCS_SLOT_OFFSET};
+}
+
+uintptr_t pcs_walk_aim_at_context(struct pcs_walk *walk, void *context, bool interrupted)
+{
+    uintptr_t sp = *pcs_context_register(context, PCS_REG_SP);
+    walk->next.site = site_in_registers(pcs_context_register(context, PCS_REG_PC), sp, interrupted);
+    walk->next.interrupted = interrupted;
+    walk->next.volatiles = (struct pcs_volatiles){.context = context};
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        walk->next.saved[i] = pcs_context_register(context, pcs_saved_number[i]);
+    return sp;
+}
+
+pcslot_status pcs_iter_init_context(pcslot_iter *iter, void *context,
+                                    const pcslot_walk_options *options)
+{
+    struct pcs_walk *walk = (struct pcs_walk *)iter;
+    if (!walk || start(walk, options, context != NULL) != PCSLOT_OK)
+        return PCSLOT_ERR_INVALID;
+    return start_at(walk,
+                    pcs_walk_aim_at_context(walk, context, !(walk->flags & PCSLOT_WALK_AT_CALL)));
+}
+
+pcslot_status pcs_iter_init_registers(pcslot_iter *iter, pcslot_registers *registers,
+                                      const pcslot_walk_options *options)
+{
+    struct pcs_walk *walk = (struct pcs_walk *)iter;
+    bool ok = pcs_struct_ok(registers, sizeof *registers) &&
+              (!registers->slot || pcs_is_word(registers->slot));
+    if (!walk || start(walk, options, ok) != PCSLOT_OK)
+        return PCSLOT_ERR_INVALID;
+    struct pcs_arrival *next = &walk->next;
+    next->interrupted = !registers->slot && !(walk->flags & PCSLOT_WALK_AT_CALL);
+    next->site = registers->slot
+                     ? pcs_site_at(registers->slot)
+                     : site_in_registers(&registers->pc, registers->sp, next->interrupted);
+    next->volatiles = (struct pcs_volatiles){.given = registers};
+    next->saved[0] = &registers->fp;
+    for (int i = 1; i < PCS_SAVED_COUNT; i++) {
+        unsigned number = pcs_saved_number[i];
+        next->saved[i] = registers->known >> number & 1 ? &registers->gpr[number] : NULL;
+    }
+    return start_at(walk, registers->sp);
+}

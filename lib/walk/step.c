@@ -1,0 +1,204 @@
+/* One step of a walk: the general way, and the short way for a cached native frame. */
+#include "code/code.h"
+#include "walk/walk.h"
+
+static pcslot_status resolve_pc(struct pcs_walk *walk)
+{
+    pcslot_frame *frame = &walk->frame;
+    struct pcs_site site = walk->next.site;
+    frame->flags = walk->next.interrupted ? PCSLOT_FRAME_INTERRUPTED : 0;
+    frame->slot = frame->resolved_slot = site.word;
+    frame->hooked_by = NULL;
+    walk->site_slot = site.slot;
+    if (!site.word) {
+        frame->pc = walk->next.pc;
+        frame->flags |= PCSLOT_FRAME_READ_ONLY;
+        return PCSLOT_OK;
+    }
+    frame->pc = *site.word;
+    if (!pcs_other_tracers() && frame->pc != (uintptr_t)pcs_trampoline)
+        return PCSLOT_OK;
+
+    struct pcs_chain chain;
+    pcslot_status status = pcs_chain_follow(&walk->session, site, &chain);
+    frame->pc = *chain.end;
+    frame->resolved_slot = chain.end;
+    frame->hooked_by = chain.owner;
+    if (chain.owner) /* also for a pc interrupted on a trampoline: this is the return address */
+        frame->flags = PCSLOT_FRAME_HOOKED | (chain.read_only ? PCSLOT_FRAME_READ_ONLY : 0);
+    if (chain.record && chain.record->link & PCS_RECORD_REDIRECTED)
+        frame->flags |= PCSLOT_FRAME_REDIRECTED;
+    return status;
+}
+
+static pcslot_status arrive(struct pcs_walk *walk)
+{
+    pcslot_frame *frame = &walk->frame;
+    frame->sp = frame->caller_sp;
+    if (walk->shape) {
+        pcs_shape_apply(walk->shape, frame->sp, walk->saved);
+        walk->next.site = pcs_site_at((uintptr_t *)frame->sp + PCS_SLOT_OFFSET);
+        walk->next.interrupted = false;
+        walk->shape = 0;
+    } else {
+        memcpy(walk->saved, walk->next.saved, sizeof walk->saved);
+    }
+    if (walk->next.interrupted) {
+        walk->volatiles = walk->next.volatiles;
+        walk->crossed_interruption = true;
+    }
+    frame->kind = PCSLOT_FRAME_NATIVE;
+    frame->fp = walk->saved[0] ? *walk->saved[0] : 0;
+    frame->caller_sp = 0;
+    frame->return_slot = NULL;
+    frame->code = NULL;
+    pcslot_status status = resolve_pc(walk);
+    walk->next.interrupted = false;
+    walk->next.volatiles = (struct pcs_volatiles){NULL, NULL};
+    return status;
+}
+
+static pcslot_status unwind_compact(struct pcs_walk *walk, struct pcs_rule rule)
+{
+    pcslot_frame *frame = &walk->frame;
+    enum pcs_shape_kind kind = pcs_shape_kind(rule.shape);
+    if (kind == PCS_SHAPE_OUTERMOST) {
+        walk->status = PCSLOT_END;
+        return PCSLOT_OK;
+    }
+    if (kind == PCS_SHAPE_SIGNAL) {
+        frame->kind = PCSLOT_FRAME_SIGNAL;
+        uintptr_t sp = pcs_walk_aim_at_context(walk, pcs_signal_context(frame->sp), true);
+        return pcs_walk_set_caller(walk, sp, walk->next.site.word);
+    }
+    if (kind == PCS_SHAPE_FP && !walk->saved[0])
+        return PCSLOT_ERR_UNKNOWN_REGISTER;
+    uintptr_t caller_sp = (kind == PCS_SHAPE_FP ? frame->fp : frame->sp) + rule.size;
+    pcslot_status status =
+        pcs_walk_set_caller(walk, caller_sp, (uintptr_t *)caller_sp + PCS_SLOT_OFFSET);
+    if (status == PCSLOT_OK)
+        walk->shape = rule.shape;
+    return status;
+}
+
+static PCS_NOINLINE pcslot_status unwind_uncached(struct pcs_walk *walk, bool interrupted)
+{
+    struct pcs_rule rule;
+    struct pcs_full_rule full;
+    pcslot_status status =
+        pcs_native_rule(&walk->view, walk->frame.pc, walk->frame.sp, interrupted, &rule, &full);
+    if (status != PCSLOT_OK)
+        return status;
+    return rule.shape ? unwind_compact(walk, rule) : pcs_unwind_fully(walk, &full);
+}
+
+static pcslot_status unwind(struct pcs_walk *walk)
+{
+    uintptr_t pc = walk->frame.pc;
+    bool interrupted = walk->frame.flags & PCSLOT_FRAME_INTERRUPTED;
+    struct pcs_rule rule = pcs_cache_get(&walk->view, pc, interrupted);
+    if (!rule.shape && pcs_view_reopen_window(&walk->view, pc))
+        rule = pcs_cache_get(&walk->view, pc, interrupted);
+    if (rule.shape)
+        return unwind_compact(walk, rule);
+    if (pcs_code_lookup(pc - !interrupted, &walk->code))
+        return pcs_unwind_generated(walk);
+    return unwind_uncached(walk, interrupted);
+}
+
+pcslot_status pcs_walk_step_raw(struct pcs_walk *walk)
+{
+    const pcslot_frame *frame = &walk->frame;
+    pcslot_status status = arrive(walk);
+    if (status != PCSLOT_OK)
+        return status;
+    bool interrupted = frame->flags & PCSLOT_FRAME_INTERRUPTED;
+    /* Some ways of starting a stack end it with a return address of 0. */
+    if (!frame->pc && !interrupted)
+        return PCSLOT_END;
+    status = unwind(walk);
+    if (interrupted && frame->pc >= (uintptr_t)pcs_trampoline_detour &&
+        frame->pc < (uintptr_t)pcs_trampoline_end)
+        walk->busy_slot = frame->return_slot;
+    return status;
+}
+
+PCS_NOINLINE pcslot_status pcs_walk_step(struct pcs_walk *walk)
+{
+    if (walk->status != PCSLOT_OK)
+        return walk->status;
+    bool plain = !walk->has_transitions && !(walk->flags & PCSLOT_WALK_MANAGED_ONLY);
+    pcslot_status status = plain ? pcs_walk_step_raw(walk) : pcs_walk_step_with_transitions(walk);
+    if (status != PCSLOT_OK) {
+        walk->status = status;
+        walk->error_pc = status == PCSLOT_END ? 0 : walk->frame.pc;
+        walk->frame.sp = 0;
+        walk->shape = 0;
+    }
+    return status;
+}
+
+/* Takes the step if the slot is unhooked and the caller is native, cached and ordinary. */
+PCS_INLINE bool step_quickly(struct pcs_walk *walk)
+{
+    pcslot_frame *frame = &walk->frame;
+    pcs_shape shape = walk->shape;
+    if (!shape || pcs_other_tracers())
+        return false;
+    uintptr_t sp = frame->caller_sp;
+    uintptr_t *slot = (uintptr_t *)sp + PCS_SLOT_OFFSET;
+    uintptr_t pc = *slot;
+    struct pcs_rule rule = pcs_cache_get(&walk->view, pc, false);
+    if (shape >> 8)
+        pcs_shape_apply(shape, sp, walk->saved); /* doing it again is harmless */
+    uintptr_t fp = walk->saved[0] ? *walk->saved[0] : 0;
+    uintptr_t caller_sp;
+    if (pcs_shape_kind(rule.shape) == PCS_SHAPE_SP)
+        caller_sp = sp + rule.size;
+    else if (pcs_shape_kind(rule.shape) == PCS_SHAPE_FP)
+        caller_sp = fp + rule.size;
+    else
+        return false;
+    if (PCS_UNLIKELY(!pcs_step_is_plain(sp, caller_sp, walk->limit)))
+        return false;
+    walk->shape = rule.shape;
+    frame->kind = PCSLOT_FRAME_NATIVE;
+    frame->flags = 0;
+    frame->pc = pc;
+    frame->sp = sp;
+    frame->fp = fp;
+    frame->caller_sp = caller_sp;
+    frame->slot = frame->resolved_slot = slot;
+    frame->return_slot = (uintptr_t *)caller_sp + PCS_SLOT_OFFSET;
+    frame->code = NULL;
+    frame->hooked_by = NULL;
+    return true;
+}
+
+pcslot_status pcs_iter_next(pcslot_iter *iter, const pcslot_frame **frame)
+{
+    struct pcs_walk *walk = pcs_walk_of_iter(iter);
+    if (PCS_UNLIKELY(!walk || !frame))
+        return PCSLOT_ERR_INVALID;
+    *frame = &walk->frame;
+    return step_quickly(walk) ? PCSLOT_OK : pcs_walk_step(walk);
+}
+
+pcslot_status pcs_iter_slots(pcslot_iter *iter, uintptr_t **slots, size_t max, size_t *count)
+{
+    struct pcs_walk *walk = pcs_walk_of_iter(iter);
+    if (!walk || !count || (max && !slots))
+        return PCSLOT_ERR_INVALID;
+    size_t n = 0;
+    pcslot_status status = PCSLOT_OK;
+    while (n < max && (step_quickly(walk) || (status = pcs_walk_step(walk)) == PCSLOT_OK))
+        slots[n++] = walk->frame.resolved_slot;
+    *count = n;
+    return status;
+}
+
+uintptr_t pcs_iter_error_pc(const pcslot_iter *iter)
+{
+    const struct pcs_walk *walk = pcs_walk_of_iter(iter);
+    return walk ? walk->error_pc : 0;
+}

@@ -1,0 +1,156 @@
+/* Entry and exit records: linking them, and walking by them.
+ *
+ * While the newest record not yet passed is an exit, everything up to it is native, so it is safe
+ * to jump there. While it is an entry, managed frames may lie ahead, and any doubt is an error. */
+#include "walk/walk.h"
+
+static void link_record(pcslot_transition **head, pcslot_transition *record,
+                        pcslot_transition contents)
+{
+    if (!head || !record)
+        return;
+    contents.older = *head;
+    *record = contents;
+    __atomic_store_n(head, record, __ATOMIC_RELEASE); /* for whoever interrupts this thread */
+}
+
+void pcs_transition_enter(pcslot_transition **head, pcslot_transition *record)
+{
+    link_record(head, record,
+                (pcslot_transition){.kind = PCSLOT_TRANSITION_ENTRY, .sp = (uintptr_t)record});
+}
+
+void pcs_transition_exit(pcslot_transition **head, pcslot_transition *record, void *frame_address)
+{
+    if (!frame_address)
+        return;
+    uintptr_t *sp = (uintptr_t *)frame_address - PCS_CHAIN_OFFSET;
+    link_record(head, record,
+                (pcslot_transition){.kind = PCSLOT_TRANSITION_EXIT,
+                                    .sp = (uintptr_t)sp,
+                                    .fp = sp[PCS_CHAIN_OFFSET],
+                                    .slot = sp + PCS_SLOT_OFFSET});
+}
+
+void pcs_transition_pop(pcslot_transition **head, pcslot_transition *record)
+{
+    if (head && record)
+        __atomic_store_n(head, record->older, __ATOMIC_RELEASE);
+}
+
+static bool next_is(const struct pcs_walk *walk, uintptr_t kind)
+{
+    return walk->transition && walk->transition->kind == kind;
+}
+
+static void pass_record(struct pcs_walk *walk)
+{
+    walk->transition = walk->transition->older;
+}
+
+/* Shows an exit frame that stands for all the native frames up to the record. */
+static pcslot_status jump(struct pcs_walk *walk)
+{
+    const pcslot_transition *exit = walk->transition;
+    walk->jump = false;
+    if (!pcs_is_word(exit->slot) || !pcs_is_word((void *)exit->sp) || exit->older == exit)
+        return PCSLOT_ERR_BAD_FRAME;
+    walk->frame = (pcslot_frame){
+        .kind = PCSLOT_FRAME_EXIT,
+        .flags = PCSLOT_FRAME_AFTER_GAP | PCSLOT_FRAME_READ_ONLY,
+        .sp = (uintptr_t)exit->slot,
+        .caller_sp = exit->sp,
+        .return_slot = exit->slot,
+        .owner = walk,
+    };
+    memset(walk->saved, 0, sizeof walk->saved);
+    walk->next = (struct pcs_arrival){.site = pcs_site_at(exit->slot)};
+    walk->next.saved[0] = (uintptr_t *)&exit->fp;
+    walk->shape = 0;
+    walk->status = PCSLOT_OK;
+    pcs_walk_enter_stack(walk, exit->sp);
+    pass_record(walk);
+    return PCSLOT_OK;
+}
+
+/* After a native frame that was unwound. */
+static void match_records(struct pcs_walk *walk)
+{
+    pcslot_frame *frame = &walk->frame;
+    if (next_is(walk, PCSLOT_TRANSITION_ENTRY) &&
+        walk->transition->sp - frame->sp < frame->caller_sp - frame->sp) {
+        frame->kind = PCSLOT_FRAME_ENTRY;
+        pass_record(walk);
+    }
+    if (next_is(walk, PCSLOT_TRANSITION_EXIT) && walk->transition->slot == frame->return_slot) {
+        if (frame->kind != PCSLOT_FRAME_ENTRY)
+            frame->kind = PCSLOT_FRAME_EXIT;
+        pass_record(walk);
+    } else if (walk->flags & PCSLOT_WALK_MANAGED_ONLY) {
+        walk->jump = next_is(walk, PCSLOT_TRANSITION_EXIT);
+        if (frame->kind == PCSLOT_FRAME_ENTRY && !walk->transition)
+            walk->status = PCSLOT_END;
+    }
+}
+
+/* After a frame that could not be unwound. Gives the error again unless the records bridge it. */
+static pcslot_status bridge(struct pcs_walk *walk, pcslot_status error, bool after_generated)
+{
+    if (walk->frame.kind == PCSLOT_FRAME_GENERATED || !walk->has_transitions)
+        return error;
+    if (error == PCSLOT_ERR_NO_UNWIND_INFO && after_generated &&
+        next_is(walk, PCSLOT_TRANSITION_ENTRY)) {
+        walk->frame.kind = PCSLOT_FRAME_ENTRY;
+        pass_record(walk);
+    } else if (after_generated) {
+        return error;
+    }
+    if (next_is(walk, PCSLOT_TRANSITION_EXIT) && error != PCSLOT_ERR_NO_UNWIND_INFO)
+        return jump(walk);
+    if (error != PCSLOT_ERR_NO_UNWIND_INFO || next_is(walk, PCSLOT_TRANSITION_ENTRY))
+        return error;
+    walk->jump = next_is(walk, PCSLOT_TRANSITION_EXIT);
+    if (!walk->jump)
+        walk->status = PCSLOT_END;
+    return PCSLOT_OK;
+}
+
+static pcslot_status step_once(struct pcs_walk *walk)
+{
+    bool after_generated = walk->after_generated;
+    walk->after_generated = false;
+    if (walk->jump)
+        return jump(walk);
+    pcslot_status status = pcs_walk_step_raw(walk);
+    if (status != PCSLOT_OK)
+        return status == PCSLOT_END ? status : bridge(walk, status, after_generated);
+    /* Keep every step on this path, by writing a shape out. */
+    if (walk->shape) {
+        memcpy(walk->next.saved, walk->saved, sizeof walk->saved);
+        pcs_shape_apply(walk->shape, walk->frame.caller_sp, walk->next.saved);
+        walk->shape = 0;
+    }
+    if (walk->frame.kind == PCSLOT_FRAME_GENERATED) {
+        walk->after_generated = true;
+        /* This frame is the one that the exit leads to, or has linked it but not called yet. */
+        if (next_is(walk, PCSLOT_TRANSITION_EXIT) && walk->transition->sp < walk->frame.caller_sp &&
+            walk->transition->sp >= walk->frame.sp - PCS_WORD)
+            pass_record(walk);
+    } else if (walk->frame.kind == PCSLOT_FRAME_NATIVE) {
+        match_records(walk);
+    }
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_walk_step_with_transitions(struct pcs_walk *walk)
+{
+    for (;;) {
+        pcslot_status status = step_once(walk);
+        pcslot_frame_kind kind = walk->frame.kind;
+        if (status != PCSLOT_OK || !(walk->flags & PCSLOT_WALK_MANAGED_ONLY) ||
+            (kind != PCSLOT_FRAME_NATIVE && kind != PCSLOT_FRAME_SIGNAL))
+            return status;
+        if (walk->status != PCSLOT_OK)
+            return walk->status;
+    }
+}

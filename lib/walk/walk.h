@@ -1,0 +1,135 @@
+/* The inside of a pcslot_iter.
+ *
+ * A step has two halves: arriving at a frame (resolving its pc), and unwinding it (finding where
+ * its caller is). Both are done before the frame is shown, but the caller's registers take effect
+ * only on the next step, so that `saved` describes the frame on show. */
+#ifndef PCS_WALK_H
+#define PCS_WALK_H
+
+#include "resolve/resolve.h"
+#include "unwind/native.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Where the registers are that calls do not preserve. At most one member is set. */
+struct pcs_volatiles {
+    void *context;
+    pcslot_registers *given;
+};
+
+/* How to arrive at a frame. Its sp is the previous frame's caller_sp. */
+struct pcs_arrival {
+    struct pcs_site site; /* without a word, `pc` is the pc */
+    uintptr_t pc;
+    bool interrupted;
+    struct pcs_volatiles volatiles;
+    uintptr_t *saved[PCS_SAVED_COUNT];
+};
+
+struct __attribute__((may_alias)) pcs_walk {
+    pcslot_frame frame;
+    /* If not 0, the frame was unwound by this shape, and `next` is not filled in. */
+    pcs_shape shape;
+    uintptr_t limit; /* the stack is taken to be readable up to here */
+    uintptr_t *saved[PCS_SAVED_COUNT];
+    struct pcs_view view;
+
+    pcslot_status status; /* PCSLOT_OK until the walk has ended */
+    uint32_t flags;       /* the options' */
+    uintptr_t error_pc;
+    uintptr_t *site_slot;           /* the frame's, if it differs from frame.slot */
+    struct pcs_volatiles volatiles; /* valid if the frame is interrupted */
+    struct pcs_arrival next;
+    pcslot_code_info code;
+    struct pcs_session session;
+
+    const pcslot_transition *transition; /* the newest that the walk has not passed */
+    bool has_transitions;
+    bool jump; /* the next step goes to `transition` */
+    bool after_generated;
+    bool lenient; /* may guess where an undescribed prologue is */
+    bool hurried; /* has not kept track of all registers */
+    bool crossed_interruption;
+    unsigned stack_switches;
+    uintptr_t *busy_slot;
+    uintptr_t first_saved[PCS_SAVED_COUNT];
+};
+
+_Static_assert(sizeof(struct pcs_walk) + 256 <= sizeof(pcslot_iter), "leave room to grow");
+
+PCS_INLINE struct pcs_walk *pcs_walk_of_iter(const pcslot_iter *iter)
+{
+    struct pcs_walk *walk = (struct pcs_walk *)iter;
+    return walk && walk->frame.owner == walk ? walk : NULL;
+}
+
+/* NULL for a copy of a frame, and after the walk has failed. */
+PCS_INLINE struct pcs_walk *pcs_walk_of_frame(const pcslot_frame *frame)
+{
+    struct pcs_walk *walk = pcs_walk_of_iter((const pcslot_iter *)frame);
+    return walk && walk->frame.sp ? walk : NULL;
+}
+
+PCS_INLINE struct pcs_site pcs_walk_site(const struct pcs_walk *walk)
+{
+    const pcslot_frame *frame = &walk->frame;
+    /* Only a register in a context is anywhere but just below the frame's sp. */
+    bool usual = frame->slot == (uintptr_t *)frame->sp + PCS_SLOT_OFFSET;
+    return (struct pcs_site){frame->slot, usual ? frame->slot : walk->site_slot};
+}
+
+/* The largest step that is taken without checking that the memory is there. */
+#define PCS_TRUSTED_STEP ((uintptr_t)1 << 20)
+
+/* Whether a caller's sp needs no closer look. */
+PCS_INLINE bool pcs_step_is_plain(uintptr_t sp, uintptr_t caller_sp, uintptr_t limit)
+{
+    return caller_sp - sp - 1 < PCS_TRUSTED_STEP && caller_sp <= limit && caller_sp % PCS_WORD == 0;
+}
+
+PCS_INLINE void pcs_shape_apply(pcs_shape shape, uintptr_t caller_sp, uintptr_t **saved)
+{
+#pragma GCC unroll 16
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        if (pcs_shape_saved(shape, i))
+            saved[i] = (uintptr_t *)caller_sp + pcs_shape_saved(shape, i);
+}
+
+/* Starts at the caller of an entry stub that is still running, so the first frame has a slot. */
+pcslot_status pcs_walk_start_here(struct pcs_walk *walk, const pcslot_walk_options *options,
+                                  struct pcs_here *here);
+/* Notes that the walk is now on the stack around `sp`. */
+void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t sp);
+/* Makes the next frame the one in a ucontext_t, and returns its sp. */
+uintptr_t pcs_walk_aim_at_context(struct pcs_walk *walk, void *context, bool interrupted);
+
+/* One step, whatever it takes. */
+pcslot_status pcs_walk_step(struct pcs_walk *walk);
+/* One step that ignores transitions. After an error the frame has its pc and sp. */
+pcslot_status pcs_walk_step_raw(struct pcs_walk *walk);
+pcslot_status pcs_walk_step_with_transitions(struct pcs_walk *walk);
+
+/* Ways to unwind the frame. Each sets caller_sp, return_slot and `next`. */
+pcslot_status pcs_unwind_generated(struct pcs_walk *walk);
+pcslot_status pcs_unwind_fully(struct pcs_walk *walk, const struct pcs_full_rule *rule);
+/* Their common end: checks the caller's sp and the slot, which may be a register or NULL. */
+pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot);
+/* Whether a word that an unwind rule points to can be read. */
+bool pcs_walk_can_read(const struct pcs_walk *walk, uintptr_t address);
+
+uintptr_t *pcs_walk_register(struct pcs_walk *walk, unsigned number);
+/* PCSLOT_ERR_BUSY if the walk's thread was interrupted while changing this slot. */
+pcslot_status pcs_walk_may_change(const struct pcs_walk *walk, const uintptr_t *slot);
+/* The same for the frame's own pc, which must also have a slot that can be written. */
+pcslot_status pcs_walk_may_set_pc(const struct pcs_walk *walk);
+
+/* Called by the entry stubs. */
+pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *options,
+                                 struct pcs_here *here);
+int pcs_backtrace_from(void **pcs, int max, struct pcs_here *here);
+pcslot_status pcs_backtrace_slots_from(uintptr_t **slots, size_t max, size_t *count,
+                                       struct pcs_here *here);
+
+#pragma GCC visibility pop
+
+#endif

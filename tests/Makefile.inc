@@ -1,0 +1,11 @@
+# Each folder lists its own tests. A script's programs lie beside it, and it compiles them itself,
+# since most are built several ways.
+TEST_EXTENSIONS = .sh
+SH_LOG_COMPILER = bash
+EXTRA_DIST += tests/lib.sh tests/check.h tests/layers.sh
+
+include tests/unit/Makefile.inc
+include tests/walk/Makefile.inc
+include tests/hook/Makefile.inc
+include tests/uftrace/Makefile.inc
+include tests/examples/Makefile.inc
