@@ -1,0 +1,24 @@
+noinst_PROGRAMS += examples/minivm/minivm
+examples_minivm_minivm_SOURCES = \
+	examples/minivm/code_space.c \
+	examples/minivm/codegen_x86_64.c \
+	examples/minivm/collector.c \
+	examples/minivm/deoptimiser.c \
+	examples/minivm/helpers.c \
+	examples/minivm/lexer.c \
+	examples/minivm/lexer.h \
+	examples/minivm/main.c \
+	examples/minivm/parser.c \
+	examples/minivm/program.h \
+	examples/minivm/stack_table.c \
+	examples/minivm/support.c \
+	examples/minivm/support.h \
+	examples/minivm/transitions.c \
+	examples/minivm/vm.h
+# -pg gives tracers their calls to mcount. It is not in CFLAGS, which reach the linker too: there it
+# would start gprof's timer and write gmon.out.
+examples_minivm_minivm_CPPFLAGS = $(AM_CPPFLAGS) -pg
+# A real executable, since uftrace cannot trace libtool's wrapper script.
+examples_minivm_minivm_LDFLAGS = -no-install
+examples_minivm_minivm_LDADD = libpcslot.la
+EXTRA_DIST += examples/minivm/README.md examples/minivm/demo.sh examples/minivm/demo.mini
