@@ -1,0 +1,32 @@
+EXTRA_DIST += bench/run.sh
+TESTS += bench/run.sh
+
+BENCH_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests
+BENCH_CFLAGS = $(AM_CFLAGS) -fomit-frame-pointer
+BENCH_LDADD = bench/libbench.la libpcslot.la
+BENCH_LINK_FLAGS = -no-install -pthread
+
+check_LTLIBRARIES += bench/libbench.la
+bench_libbench_la_SOURCES = bench/bench.c bench/bench.h bench/frames.c
+bench_libbench_la_CPPFLAGS = $(BENCH_CPPFLAGS)
+bench_libbench_la_CFLAGS = $(BENCH_CFLAGS)
+
+bench_programs = bench/traced
+bench_traced_CPPFLAGS = $(BENCH_CPPFLAGS)
+bench_traced_CFLAGS = $(AM_CFLAGS) -pg
+bench_traced_LDADD = $(BENCH_LDADD)
+bench_traced_LDFLAGS = $(BENCH_LINK_FLAGS)
+
+if HAVE_LIBUNWIND
+bench_programs += bench/walk
+endif
+bench_walk_CPPFLAGS = $(BENCH_CPPFLAGS) $(LIBUNWIND_CFLAGS)
+bench_walk_CFLAGS = $(BENCH_CFLAGS)
+bench_walk_LDADD = $(BENCH_LDADD) -lgcc_s $(LIBUNWIND_LIBS)
+bench_walk_LDFLAGS = $(BENCH_LINK_FLAGS)
+
+check_PROGRAMS += $(bench_programs)
+
+.PHONY: bench
+bench: all $(bench_programs)
+	@bash $(top_srcdir)/bench/run.sh --full

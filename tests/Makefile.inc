@@ -2,7 +2,7 @@
 # since most are built several ways.
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
-EXTRA_DIST += tests/lib.sh tests/check.h tests/layers.sh
+EXTRA_DIST += tests/lib.sh tests/check.h tests/jit.h tests/step.h tests/layers.sh
 
 include tests/unit/Makefile.inc
 include tests/walk/Makefile.inc

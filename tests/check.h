@@ -4,6 +4,7 @@
 #define TESTS_CHECK_H
 
 #include <pcslot.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 

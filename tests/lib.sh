@@ -58,7 +58,7 @@ build() {
 expect() {
     local wanted=$1 got
     shift
-    got=$(timeout 120 "$@") || fail "status $? from: $* (it printed: $got)"
+    got=$(timeout 60 "$@") || fail "status $? from: $* (it printed: $got)"
     [ "$got" = "$wanted" ] || fail "$* printed '$got', not '$wanted'"
     echo "ok: $*"
 }

@@ -28,9 +28,12 @@ uintptr_t *pcs_context_register(void *context, unsigned number);
 /* The ucontext_t of a signal trampoline's frame. */
 void *pcs_signal_context(uintptr_t sp);
 
-/* The next two read code, and only inside [low, high). */
+/* The next three read code, and only inside [low, high). */
 bool pcs_is_signal_return(const uint8_t *pc, const uint8_t *high);
 bool pcs_follows_call(const uint8_t *pc, const uint8_t *low);
+
+/* If `pc` is in a linker's PLT stub, the distance from sp to the caller's sp, else 0. */
+size_t pcs_plt_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t *high);
 
 /* Reads a function with a frame-pointer chain, stopped at `pc`. If it is in the usual prologue or
  * about to return, gives the distance from sp to the caller's sp, else 0. */

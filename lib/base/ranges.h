@@ -19,8 +19,9 @@ struct pcs_range {
 
 #define PCS_RANGE_DEAD 0u
 #define PCS_RANGE_LIVE 1u
-#define PCS_RANGE_ALONE 2u /* claimed by an operation on this range alone; larger values are refs \
-                            */
+#define PCS_RANGE_ALONE                                                       \
+    2u /* claimed by an operation on this range alone; larger values are refs \
+        */
 
 struct pcs_range_set {
     struct pcs_pool pool;

@@ -44,6 +44,12 @@ static pcslot_status decode(const struct pcs_module *module, uintptr_t pc, uintp
         return PCSLOT_OK;
 
     pcslot_status status = pcs_fde_find(module, address, &full->fde);
+    /* Static programs, and those that lld links, have no entries for their PLT. */
+    if (status == PCSLOT_ERR_NO_UNWIND_INFO && interrupted) {
+        *rule = (struct pcs_rule){PCS_SHAPE_SP,
+                                  pcs_plt_frame_size((const uint8_t *)pc, text.start, text.end)};
+        return rule->size ? PCSLOT_OK : status;
+    }
     bool signal_frame = status == PCSLOT_OK && full->fde.signal_frame;
     /* A tracer's trampoline usually follows a function that has unwind information, and stepping by
      * that function's rule would make frames up. */

@@ -16,8 +16,11 @@ static void link_record(pcslot_transition **head, pcslot_transition *record,
 
 void pcs_transition_enter(pcslot_transition **head, pcslot_transition *record)
 {
-    link_record(head, record,
-                (pcslot_transition){.kind = PCSLOT_TRANSITION_ENTRY, .sp = (uintptr_t)record});
+    /* A sanitizer may keep locals off the stack. Then the caller's sp has to do. */
+    uintptr_t sp = (uintptr_t)__builtin_dwarf_cfa();
+    if ((uintptr_t)record - sp < PCS_TRUSTED_STEP)
+        sp = (uintptr_t)record;
+    link_record(head, record, (pcslot_transition){.kind = PCSLOT_TRANSITION_ENTRY, .sp = sp});
 }
 
 void pcs_transition_exit(pcslot_transition **head, pcslot_transition *record, void *frame_address)

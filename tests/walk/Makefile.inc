@@ -1,0 +1,26 @@
+walk_tests = \
+	tests/walk/libgcc.sh \
+	tests/walk/modules.sh \
+	tests/walk/package.sh \
+	tests/walk/publish.sh \
+	tests/walk/races.sh \
+	tests/walk/safety.sh
+
+TESTS += $(walk_tests)
+ASAN_TESTS += tests/walk/publish.sh tests/walk/races.sh
+TSAN_TESTS += tests/walk/races.sh
+
+EXTRA_DIST += \
+	$(walk_tests) \
+	tests/walk/constructor.c \
+	tests/walk/exported.c \
+	tests/walk/host.c \
+	tests/walk/interrupt.c \
+	tests/walk/late.c \
+	tests/walk/libgcc.c \
+	tests/walk/plugin.c \
+	tests/walk/publish.cc \
+	tests/walk/races.c \
+	tests/walk/reload.c \
+	tests/walk/safety.c \
+	tests/walk/tracer.c

@@ -39,6 +39,39 @@ bool pcs_follows_call(const uint8_t *pc, const uint8_t *low)
     return false;
 }
 
+#define LANDING "\xf3\x0f\x1e\xfa"
+#define JUMP_THROUGH_GOT "\xff\x25...."
+
+/* A dot is any byte. The stub has pushed `pushed` words at its start, and one more from `push_end`.
+ */
+static const struct {
+    const char *pattern;
+    uint8_t alignment;
+    uint8_t pushed;
+    uint8_t push_end;
+} plt_stubs[] = {
+    {JUMP_THROUGH_GOT "\x66\x90", 8, 0, 16},
+    {JUMP_THROUGH_GOT "\x68....\xe9....", 16, 0, 11},
+    {LANDING JUMP_THROUGH_GOT "\x66\x0f\x1f\x44..", 16, 0, 16},
+    {LANDING "\xf2" JUMP_THROUGH_GOT "\x0f\x1f\x44..", 16, 0, 16},
+    {LANDING "\x68....\xe9....\x66\x90", 16, 0, 9},
+    {"\xff\x35...." JUMP_THROUGH_GOT "\x0f\x1f\x40.", 16, 1, 6}, /* on to the lazy binder */
+};
+
+size_t pcs_plt_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t *high)
+{
+    for (size_t i = 0; i < PCS_COUNT(plt_stubs); i++) {
+        const char *pattern = plt_stubs[i].pattern;
+        size_t offset = (uintptr_t)pc % plt_stubs[i].alignment;
+        const uint8_t *at = pc - offset;
+        while (*pattern && at >= low && at < high && (*pattern == '.' || (uint8_t)*pattern == *at))
+            pattern++, at++;
+        if (!*pattern)
+            return (1u + plt_stubs[i].pushed + (offset >= plt_stubs[i].push_end)) * PCS_WORD;
+    }
+    return 0;
+}
+
 size_t pcs_guess_edge(const uint8_t *pc, const uint8_t *low, const uint8_t *high)
 {
     if (pc >= high)

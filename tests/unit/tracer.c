@@ -1,0 +1,42 @@
+#include "tracer.h"
+
+#include "check.h"
+
+struct toy_tracer toy = {.answer = PCSLOT_MINE};
+
+/* It follows a function that has unwind information, as trampolines usually do. */
+__asm__(".pushsection .text\n"
+        ".cfi_startproc; .fill 8, 1, 0x90; ret; .cfi_endproc\n"
+        ".globl toy_trampoline\n"
+        "toy_trampoline: incl toy + 24(%rip); movq $0, toy(%rip); jmp *toy + 8(%rip)\n"
+        ".popsection");
+
+static pcslot_answer resolve(const pcslot_query *query, uintptr_t **stash, void *data)
+{
+    (void)data;
+    bool restored = query->word == toy.slot && !query->previous;
+    *stash = &toy.stash;
+    return restored || *query->word == (uintptr_t)toy_trampoline ? toy.answer : PCSLOT_NOT_MINE;
+}
+
+static void rewritten(const pcslot_query *query, uintptr_t from, uintptr_t to, void *data)
+{
+    (void)data;
+    if (query->slot == toy.slot && toy.snapshot == from)
+        toy.snapshot = to;
+}
+
+pcslot_resolver_id toy_add_resolver(void)
+{
+    pcslot_resolver resolver = {sizeof resolver, "toy", resolve, rewritten, NULL, 0};
+    pcslot_resolver_id id = 0;
+    CHECK_OK(pcslot_resolver_add(&resolver, &id));
+    return id;
+}
+
+void toy_hook(uintptr_t *slot)
+{
+    toy.slot = slot;
+    toy.snapshot = toy.stash = *slot;
+    *slot = (uintptr_t)toy_trampoline;
+}

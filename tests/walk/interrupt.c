@@ -1,0 +1,45 @@
+/* A collector never waits for the thread that it has interrupted. At every instruction of adding,
+ * moving and removing one code object, a signal handler does all that to its neighbours. */
+#include "jit.h"
+#include "step.h"
+
+static pcslot_code neighbour;
+static int rounds;
+
+static void rearrange(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info;
+    /* Only a few times at each instruction, or a compare-and-swap loop would lose for ever. */
+    static unsigned char visits[1 << 18];
+    unsigned char *count =
+        &visits[((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] % sizeof visits];
+    if (*count == 8)
+        return;
+    ++*count;
+    uintptr_t place = at(rounds++ % 2 ? 0 : 32);
+    pcslot_reloc *reloc;
+    CHECK_OK(pcslot_reloc_begin(&reloc));
+    CHECK_OK(pcslot_reloc_move(reloc, neighbour, place));
+    CHECK_OK(pcslot_reloc_prepare(reloc));
+    CHECK_OK(pcslot_reloc_commit(reloc));
+    pcslot_code_info found = {.size = sizeof found};
+    CHECK_OK(pcslot_code_find(place + 7, &found));
+    CHECK(found.code == neighbour);
+    CHECK_OK(pcslot_code_remove(add_range(at(64), 8, NULL)));
+}
+
+int main(void)
+{
+    neighbour = add_range(at(0), 8, NULL);
+    on_signal(SIGTRAP, rearrange, 0);
+    pcslot_code_info found = {.size = sizeof found};
+    set_stepping(1);
+    pcslot_code code = add_range(at(100), 8, NULL);
+    CHECK_OK(pcslot_code_move(code, at(104)));
+    CHECK_OK(pcslot_code_find(at(111), &found));
+    CHECK_OK(pcslot_code_remove(code));
+    set_stepping(0);
+    CHECK(found.code == code && rounds > 500);
+    puts("never waited");
+    return 0;
+}

@@ -1,0 +1,121 @@
+/* Walks from signals against libgcc's unwinder, frame for frame.
+ *
+ *   timer   at random instructions of a busy program
+ *   step    at every instruction of one round, which takes in the PLT, the lazy binder and the vDSO
+ *
+ * A second argument says that the PLT has no unwind information. */
+#include "step.h"
+
+#include <alloca.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unwind.h>
+
+#define MAX_FRAMES 128
+
+struct trace {
+    uintptr_t pcs[MAX_FRAMES];
+    uintptr_t sps[MAX_FRAMES];
+    int count;
+};
+
+static volatile sig_atomic_t walks, in_vdso, stubs;
+static uintptr_t outermost;
+static int bare_plt;
+
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *data)
+{
+    struct trace *trace = data;
+    CHECK(trace->count < MAX_FRAMES);
+    trace->pcs[trace->count] = _Unwind_GetIP(context);
+    trace->sps[trace->count] = _Unwind_GetCFA(context);
+    trace->count += trace->pcs[trace->count] != 0;
+    return _URC_NO_REASON;
+}
+
+static void compare(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info;
+    struct trace theirs = {.count = 0};
+    void *pcs[MAX_FRAMES];
+    _Unwind_Backtrace(note_frame, &theirs);
+    int count = pcslot_backtrace(pcs, MAX_FRAMES);
+    if (!outermost)
+        outermost = theirs.pcs[theirs.count - 1];
+    /* libgcc stops at a PLT stub that has no unwind information, and we go on. */
+    bool in_bare_plt = bare_plt && theirs.count == 3;
+    CHECK((count == theirs.count || in_bare_plt) && (uintptr_t)pcs[count - 1] == outermost);
+    stubs += in_bare_plt;
+    for (int i = 1; i < theirs.count; i++)
+        CHECK((uintptr_t)pcs[i] == theirs.pcs[i]);
+
+    pcslot_iter iter;
+    const pcslot_frame *frame;
+    CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
+    for (int i = 2; i < theirs.count; i++) {
+        CHECK_OK(pcslot_iter_next(&iter, &frame));
+        CHECK(frame->pc == theirs.pcs[i] && frame->sp == theirs.sps[i]);
+    }
+    for (int i = theirs.count; i < count; i++)
+        CHECK_OK(pcslot_iter_next(&iter, &frame));
+    CHECK_STATUS(pcslot_iter_next(&iter, &frame), PCSLOT_END);
+    in_vdso += theirs.pcs[2] - getauxval(AT_SYSINFO_EHDR) < 0x2000;
+    walks++;
+}
+
+static volatile size_t amount = 40;
+
+static int by_value(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static NOINLINE long use_libc(void)
+{
+    const char *words[] = {"pear", "fig", "apple"};
+    char text[32];
+    struct timespec now;
+    qsort((void *)words, COUNT(words), sizeof *words, by_value);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return snprintf(text, sizeof text, "%s %zu", words[0], amount);
+}
+
+static NOINLINE long realigned(void)
+{
+    _Alignas(128) char aligned[128];
+    __asm__ volatile("" : : "r"(aligned) : "memory");
+    return use_libc() + 1;
+}
+
+static NOINLINE long work(int depth)
+{
+    char *bytes = alloca(amount);
+    __asm__ volatile("" : : "r"(bytes) : "memory", "r12");
+    return (depth ? work(depth - 1) : realigned()) + 1;
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc >= 2);
+    bare_plt = argc > 2;
+    static char alternate[1 << 17];
+    sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL);
+    on_signal(SIGALRM, compare, SA_ONSTACK);
+    on_signal(SIGTRAP, compare, 0);
+    raise(SIGALRM); /* libgcc sets itself up under a lock */
+    if (strcmp(argv[1], "step") == 0) {
+        set_stepping(1);
+        work(2);
+        set_stepping(0);
+        CHECK(walks > 1000 && in_vdso && !stubs == !bare_plt);
+    } else {
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+        for (int round = 0; walks < 2000; round++)
+            work(round % 20);
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+    }
+    puts("equal");
+    return 0;
+}

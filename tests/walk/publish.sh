@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Published code objects and the host's own unwinder.
+. "$(dirname "$0")/../lib.sh"
+program=$srcdir/tests/walk/publish.cc
+
+build "$CXX" dynamic -O2 "$program"
+expect caught ./dynamic
+for omitted in publish republish; do
+    if (./dynamic $omitted) >/dev/null 2>&1; then
+        fail "the exception was caught without $omitted"
+    fi
+done
+
+[ ${#sanitize[@]} = 0 ] || exit 0
+pkg-config --exists libunwind || skip "libunwind is not installed"
+build "$CXX" displaced -O2 "$program" -Wl,--no-as-needed -lunwind
+expect PCSLOT_ERR_UNSUPPORTED ./displaced
+[ -f "$libdir/libpcslot.a" ] || skip "the static library was not built"
+build "$CXX" static -O2 -static "$program"
+expect caught ./static
