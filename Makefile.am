@@ -13,7 +13,9 @@ pcslotincludedir = $(includedir)/pcslot
 
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
+bin_PROGRAMS =
 noinst_PROGRAMS =
+dist_man_MANS =
 check_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
@@ -25,6 +27,7 @@ EXTRA_DIST = LICENSE README.md dev docs
 
 include lib/Makefile.inc
 include compat/Makefile.inc
+include tools/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
 include tests/Makefile.inc

@@ -28,13 +28,22 @@ AC_CHECK_FUNC([_dl_find_object], [],
 dnl For tests and benchmarks only. The library links neither.
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
 PKG_CHECK_MODULES([LIBUNWIND], [libunwind], [have_libunwind=yes], [have_libunwind=no])
+AC_CHECK_HEADER([gc/gc.h], [have_boehm=yes], [have_boehm=no])
+AC_CHECK_HEADER([gperftools/profiler.h], [have_gperftools=yes], [have_gperftools=no])
+AM_CONDITIONAL([HAVE_BOEHM], [test "$have_boehm" = yes])
+AM_CONDITIONAL([HAVE_GPERFTOOLS], [test "$have_gperftools" = yes])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 AM_CONDITIONAL([HAVE_LIBUNWIND], [test "$have_libunwind" = yes])
+
+dnl For the pcslot command only.
+PKG_CHECK_MODULES([LIBDW], [libdw libelf], [have_libdw=yes], [have_libdw=no])
+AM_CONDITIONAL([HAVE_LIBDW], [test "$have_libdw" = yes])
 
 AC_CONFIG_FILES([Makefile pcslot.pc tests/config.sh])
 AC_OUTPUT
 
 AC_MSG_NOTICE([libpcslot $VERSION for $host
   prefix:                           $prefix
+  elfutils (the pcslot command):    $have_libdw
   Criterion (unit tests):           $have_criterion
   libunwind (oracle and benchmark): $have_libunwind])

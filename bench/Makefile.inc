@@ -1,5 +1,7 @@
-EXTRA_DIST += bench/run.sh
-TESTS += bench/run.sh
+# A script here is a test too: without --full it runs briefly, and checks results but no times.
+bench_scripts = bench/walk.sh
+EXTRA_DIST += $(bench_scripts)
+TESTS += $(bench_scripts)
 
 BENCH_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests
 BENCH_CFLAGS = $(AM_CFLAGS) -fomit-frame-pointer
@@ -25,8 +27,13 @@ bench_walk_CFLAGS = $(BENCH_CFLAGS)
 bench_walk_LDADD = $(BENCH_LDADD) -lgcc_s $(LIBUNWIND_LIBS)
 bench_walk_LDFLAGS = $(BENCH_LINK_FLAGS)
 
+include bench/hooks.inc
+include bench/sample.inc
+include bench/events.inc
+
 check_PROGRAMS += $(bench_programs)
 
 .PHONY: bench
 bench: all $(bench_programs)
-	@bash $(top_srcdir)/bench/run.sh --full
+	@grep -m1 'model name' /proc/cpuinfo || true
+	@for script in $(bench_scripts); do bash $(top_srcdir)/$$script --full || exit; done

@@ -14,11 +14,13 @@
 
 #include <pcslot/base.h>
 #include <pcslot/code.h>
+#include <pcslot/events.h>
 #include <pcslot/hook.h>
 #include <pcslot/layout.h>
 #include <pcslot/registers.h>
 #include <pcslot/relocate.h>
 #include <pcslot/resolve.h>
+#include <pcslot/sample.h>
 #include <pcslot/stack.h>
 #include <pcslot/transition.h>
 #include <pcslot/walk.h>

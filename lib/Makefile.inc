@@ -1,11 +1,13 @@
 pcslotinclude_HEADERS = \
 	include/pcslot/base.h \
 	include/pcslot/code.h \
+	include/pcslot/events.h \
 	include/pcslot/hook.h \
 	include/pcslot/layout.h \
 	include/pcslot/registers.h \
 	include/pcslot/relocate.h \
 	include/pcslot/resolve.h \
+	include/pcslot/sample.h \
 	include/pcslot/stack.h \
 	include/pcslot/transition.h \
 	include/pcslot/walk.h
@@ -114,3 +116,6 @@ libpcslot_la_SOURCES = \
 	lib/walk/step.c \
 	lib/walk/transitions.c \
 	lib/walk/walk.h
+
+include lib/sample/Makefile.inc
+include lib/events/Makefile.inc

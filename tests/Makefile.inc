@@ -9,3 +9,7 @@ include tests/walk/Makefile.inc
 include tests/hook/Makefile.inc
 include tests/uftrace/Makefile.inc
 include tests/examples/Makefile.inc
+include tests/mcount/Makefile.inc
+include tests/gc/Makefile.inc
+include tests/sample/Makefile.inc
+include tests/events/Makefile.inc

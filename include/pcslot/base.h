@@ -52,6 +52,16 @@ typedef enum pcslot_status {
     PCSLOT_ERR_UNKNOWN_REGISTER = -20,
     PCSLOT_ERR_BAD_FRAME = -21,
     PCSLOT_ERR_NOT_AT_CALL = -22,
+    PCSLOT_ERR_FAULT = -23,
+
+    PCSLOT_ERR_TIMEOUT = -24,
+    PCSLOT_ERR_SIGNAL_IN_USE = -25,
+    PCSLOT_ERR_SYSTEM = -26,
+    PCSLOT_ERR_PERMISSION = -27,
+    PCSLOT_ERR_NO_PROCESS = -28,
+    PCSLOT_ERR_BUCKET_SIZE = -29,
+    PCSLOT_ERR_RUNNING = -30,
+    PCSLOT_ERR_IO = -31,
 
     PCSLOT_STATUS_RANGE = -0x7fffffff /* fixes the enum's size; never returned */
 } pcslot_status;

@@ -31,7 +31,17 @@
     X(PCSLOT_ERR_BAD_UNWIND_INFO, "the unwind information is malformed or not understood")         \
     X(PCSLOT_ERR_UNKNOWN_REGISTER, "finding the caller needs a register whose value is not known") \
     X(PCSLOT_ERR_BAD_FRAME, "the stack is damaged: the caller's frame is not where one can be")    \
-    X(PCSLOT_ERR_NOT_AT_CALL, "the frame was interrupted, and this needs one that is at a call")
+    X(PCSLOT_ERR_NOT_AT_CALL, "the frame was interrupted, and this needs one that is at a call")   \
+    X(PCSLOT_ERR_FAULT, "the walk led to memory that cannot be read")                              \
+    X(PCSLOT_ERR_TIMEOUT, "a thread or a runtime did not answer in time")                          \
+    X(PCSLOT_ERR_SIGNAL_IN_USE, "the program has its own handler for the signal; choose another")  \
+    X(PCSLOT_ERR_SYSTEM,                                                                           \
+      "the system refused a resource, such as a timer, a thread or a descriptor")                  \
+    X(PCSLOT_ERR_PERMISSION, "permission denied")                                                  \
+    X(PCSLOT_ERR_NO_PROCESS, "the process or thread does not exist, or has ended")                 \
+    X(PCSLOT_ERR_BUCKET_SIZE, "the bucket size must be from 2^2 to 2^32 bytes")                    \
+    X(PCSLOT_ERR_RUNNING, "it has been started already")                                           \
+    X(PCSLOT_ERR_IO, "a file could not be created or written")
 
 const char *pcs_status_message(int status)
 {
