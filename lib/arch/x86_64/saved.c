@@ -42,10 +42,14 @@ void *pcs_saved_vector(void *vectors, unsigned number, bool all)
 
 long double *pcs_saved_x87(void *vectors, unsigned number)
 {
-    const size_t first_register = 32; /* in an fxsave image */
+    const size_t tags = 4; /* in an fxsave image: a bit for each physical register in use */
+    const size_t first_register = 32;
+    uint8_t *area = vectors;
+    if (number >= 8 || !area[PCS_AREA_HAS_X87])
+        return NULL;
     uint16_t status;
-    memcpy(&status, (char *)vectors + PCS_AREA_STATUS, sizeof status);
-    unsigned depth = -(unsigned)((status & PCS_X87_TOP) >> 11) % 8;
-    void *registers = (char *)vectors + PCS_AREA_X87 + first_register;
-    return number < depth ? (long double *)registers + number : NULL;
+    memcpy(&status, area + PCS_AREA_STATUS, sizeof status);
+    unsigned physical = (((status & PCS_X87_TOP) >> 11) + number) % 8;
+    void *registers = area + PCS_AREA_X87 + first_register;
+    return area[PCS_AREA_X87 + tags] >> physical & 1 ? (long double *)registers + number : NULL;
 }

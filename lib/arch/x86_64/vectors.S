@@ -1,8 +1,10 @@
 /* pcs_keep_results and pcs_keep_all: call a function without changing the floating-point state or
  * the vector registers. xsave would do it in ten times as long.
  *
- * Assumes that an empty x87 stack has TOP = 0, as compilers leave it, and that the function keeps
- * the x87 control word, as the ABI demands. AMX tiles are not kept. */
+ * The function runs with floating-point traps masked, or its arithmetic could kill the program.
+ *
+ * Assumes that TOP = 0 means an empty x87 stack, as in compiled code: eight x87 values and MMX
+ * registers are not kept, nor are AMX tiles. */
 #include "asm.h"
 #include "vectors.h"
 
@@ -74,20 +76,34 @@ FUNCTION \name
     vzeroupper
 .Lsaved\@:
     stmxcsr PCS_AREA_MXCSR(%rsp)
+    fnstcw PCS_AREA_CONTROL(%rsp)
     fnstsw %ax
     mov %ax, PCS_AREA_STATUS(%rsp)
     test $PCS_X87_TOP, %ax
     jnz .Lsave_x87\@
+    movzwl PCS_AREA_CONTROL(%rsp), %eax
+    not %eax
+    test $PCS_X87_MASKS, %al
+    jnz .Lsave_x87\@
+    movb $0, PCS_AREA_HAS_X87(%rsp)
+.Lx87_saved\@:
+    mov PCS_AREA_MXCSR(%rsp), %eax
+    not %eax
+    test $PCS_MXCSR_MASKS, %eax
+    jnz .Lmask_traps\@
 .Lcall\@:
     mov %rsi, %rax
     mov %rsp, %rsi
     call *%rax
 
-    movzwl PCS_AREA_STATUS(%rsp), %ecx
-    test $PCS_X87_TOP, %ecx
-    jnz .Lload_x87\@
+    cmpb $0, PCS_AREA_HAS_X87(%rsp)
+    jne .Lload_x87\@
     fnstsw %ax
-    cmp %ax, %cx
+    cmp PCS_AREA_STATUS(%rsp), %ax
+    jne .Lload_status\@
+    fnstcw PCS_AREA_SCRATCH(%rsp)
+    movzwl PCS_AREA_SCRATCH(%rsp), %eax
+    cmp PCS_AREA_CONTROL(%rsp), %ax
     jne .Lload_status\@
 .Lx87_done\@:
     stmxcsr PCS_AREA_SCRATCH(%rsp)
@@ -141,14 +157,21 @@ FUNCTION \name
 .Lsave_x87\@:
     fxsave64 PCS_AREA_X87(%rsp)
     fninit
-    fldcw PCS_AREA_X87(%rsp)
+    movb $1, PCS_AREA_HAS_X87(%rsp)
+    jmp .Lx87_saved\@
+.Lmask_traps\@:
+    movl $PCS_MXCSR_MASKS, PCS_AREA_SCRATCH(%rsp)
+    ldmxcsr PCS_AREA_SCRATCH(%rsp)
     jmp .Lcall\@
 .Lload_x87\@:
     fxrstor64 PCS_AREA_X87(%rsp)
     jmp .Lload\@
 .Lload_status\@:
     fnstenv PCS_AREA_SCRATCH(%rsp)
-    mov %cx, PCS_AREA_SCRATCH + 4(%rsp)
+    movzwl PCS_AREA_CONTROL(%rsp), %eax
+    mov %ax, PCS_AREA_SCRATCH(%rsp)
+    movzwl PCS_AREA_STATUS(%rsp), %eax
+    mov %ax, PCS_AREA_SCRATCH + 4(%rsp)
     fldenv PCS_AREA_SCRATCH(%rsp)
     jmp .Lx87_done\@
 .Lload_mxcsr\@:
