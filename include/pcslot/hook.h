@@ -38,8 +38,9 @@ struct pcslot_return {
     void *registers; /* private */
 };
 
-/* It may walk, hook, and move the caller's code. If it leaves by longjmp or an exception, older
- * hooks on the same slot are reported as for any other frame left that way. */
+/* It may walk, hook, and move the caller's code; ret->slot itself may be hooked again only after
+ * PCSLOT_RETURNED. If it leaves by longjmp or an exception, older hooks on the same slot are
+ * reported as for any other frame left that way. Floating-point traps are masked while it runs. */
 typedef void (*pcslot_return_fn)(pcslot_return *ret, void *data);
 
 /* pcslot_hook.flags. The general registers, the flags and errno are always kept. With neither of
@@ -72,7 +73,8 @@ PCSLOT_API pcslot_status pcslot_hook_slot(uintptr_t *slot, const pcslot_hook *ho
 PCSLOT_API pcslot_status pcslot_hook_frame(const pcslot_frame *frame, const pcslot_hook *hook);
 
 /* Removes the hooks on a slot whose callback is `on_return`, or all if that is NULL, and reports
- * them as PCSLOT_UNHOOKED. Gives PCSLOT_ERR_NOT_FOUND if there is none. Signal-safe. */
+ * them as PCSLOT_UNHOOKED. Gives PCSLOT_ERR_NOT_FOUND if there is none. A signal handler unhooks
+ * the frames that it interrupted with pcslot_unhook_stack() instead. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_unhook_slot(uintptr_t *slot, pcslot_return_fn on_return);
 
 /* The same for every frame that the iterator has left. After an error, the frames before it have
@@ -80,12 +82,13 @@ PCSLOT_API pcslot_status pcslot_unhook_slot(uintptr_t *slot, pcslot_return_fn on
 PCSLOT_API pcslot_status pcslot_unhook_stack(pcslot_iter *iter, pcslot_return_fn on_return);
 
 /* For a runtime that resets sp itself, or that frees a stack which it did not register: reports
- * every hook in [low, low + size) as abandoned, innermost first. Those frames must not return
- * afterwards. Signal-safe. */
+ * every hook in [low, low + size) as abandoned. Call it before or after the reset; the calling
+ * stack stays walkable. Frames of other stacks must not return afterwards. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_hooks_abandon(void *low, size_t size);
 
 /* After frames were copied from [from, from + size) to `to`, moves their hooks along. The ranges
- * may overlap. Hooks that the copy overwrote are reported as abandoned. Signal-safe. */
+ * may overlap. Hooks that the copy overwrote are reported as abandoned, at a time when the copied
+ * frames cannot be walked. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_hooks_move(void *from, void *to, size_t size);
 
 /* Calls `visit` for each hook on a slot, newest first, with PCSLOT_PENDING, the hook's own data and

@@ -9,14 +9,19 @@ static pcslot_status begin(struct pcs_session *session, struct pcs_site site,
     for (;;) {
         *outer = pcs_change_begin(site.slot);
         pcslot_status status = pcs_chain_follow_to_write(session, site, chain);
+        /* An unwinder is leaving through this slot, and has put its destination there. */
+        if (status == PCSLOT_OK && *chain->end == (uintptr_t)pcs_landing_pad)
+            status = PCSLOT_ERR_BUSY;
         if (status == PCSLOT_OK && !(*cell = pcs_stash_make_cell(site.slot)))
             status = PCSLOT_ERR_NO_MEMORY;
-        if (status == PCSLOT_OK && (chain->record || !pcs_stash_live(site.slot)))
+        /* One at a time: during a report, the slot may get a hook that is not dead. */
+        struct pcs_report dead;
+        if (status == PCSLOT_OK && (chain->record || !pcs_record_take_dead(site.slot, &dead)))
             return PCSLOT_OK;
         pcs_change_end(*outer);
         if (status != PCSLOT_OK)
             return status;
-        pcs_hook_abandon_slot(site.slot);
+        pcs_report_deliver(&dead);
     }
 }
 

@@ -1,29 +1,22 @@
-/* Takes hooks off slots whose frames have not returned: unhooking, and frames that are gone.
+/* Takes hooks off slots whose frames have not returned: unhooking, and frames that never will.
  *
  * Hooks come off one at a time, and each callback runs with the table in order, so it may hook,
  * unhook or jump away. */
 #include "hook/hook.h"
 
-void pcs_report_deliver(struct pcs_report *report)
+static void deliver(void *argument, void *vectors)
 {
-    if (!report->on_return)
-        return;
+    (void)vectors;
+    struct pcs_report *report = argument;
     int saved_errno = pcs_os_errno();
     report->on_return(&report->ret, report->data);
     pcs_os_set_errno(saved_errno);
 }
 
-void pcs_hook_abandon_slot(uintptr_t *slot)
+void pcs_report_deliver(struct pcs_report *report)
 {
-    for (struct pcs_record *record; (record = pcs_stash_live(slot));) {
-        struct pcs_report report;
-        pcs_report_fill(&report, record, slot, record->pc, PCSLOT_ABANDONED);
-        if (pcs_record_older(record))
-            pcs_record_pop(slot, pcs_stash_cell(slot));
-        else
-            record->link = 0;
-        pcs_report_deliver(&report);
-    }
+    if (report->on_return)
+        pcs_keep_results(report, deliver);
 }
 
 static bool matches(const struct pcs_record *record, pcslot_return_fn on_return, bool everything)
@@ -72,6 +65,16 @@ pcslot_status pcs_hook_detach(struct pcs_session *session, struct pcs_site site,
     pcslot_status status = detach(session, site, on_return, everything, report);
     pcs_change_end(outer);
     return status;
+}
+
+void pcs_hook_end_site(struct pcs_session *session, struct pcs_site site,
+                       pcslot_return_reason reason)
+{
+    struct pcs_report report;
+    while (pcs_hook_detach(session, site, NULL, true, &report) == PCSLOT_OK) {
+        report.ret.reason = reason;
+        pcs_report_deliver(&report);
+    }
 }
 
 pcslot_status pcs_unhook_site(struct pcs_session *session, struct pcs_site site,

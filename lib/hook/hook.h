@@ -61,6 +61,32 @@ PCS_INLINE void pcs_record_pop(uintptr_t *slot, pcs_cell *cell)
     pcs_record_give(slot, newest);
 }
 
+/* Takes the newest record off the slot of a frame that is gone, without touching the slot. False if
+ * there is none. A signal handler's own frames may lie over that slot, so that it takes the same
+ * record: the exchanges decide who reports it. */
+PCS_INLINE bool pcs_record_take_dead(uintptr_t *slot, struct pcs_report *report)
+{
+    for (struct pcs_record *record; (record = pcs_stash_live(slot));) {
+        uintptr_t link = __atomic_load_n(&record->link, __ATOMIC_ACQUIRE);
+        struct pcs_record *older = (struct pcs_record *)(link & ~(uintptr_t)PCS_RECORD_FLAGS);
+        if (!(link & PCS_RECORD_LIVE))
+            continue;
+        pcs_report_fill(report, record, slot, record->pc, PCSLOT_ABANDONED);
+        if (!older) {
+            if (__sync_bool_compare_and_swap(&record->link, link, 0))
+                return true;
+            continue;
+        }
+        uintptr_t outdated = older->pc;
+        if (__sync_bool_compare_and_swap(pcs_stash_cell(slot), record, older)) {
+            __sync_bool_compare_and_swap(&older->pc, outdated, report->ret.caller);
+            pcs_record_give(slot, record);
+            return true;
+        }
+    }
+    return false;
+}
+
 PCS_INLINE bool pcs_hook_is_valid(const pcslot_hook *hook)
 {
     const uint32_t both = PCSLOT_HOOK_KEEP_ALL | PCSLOT_HOOK_GENERAL_ONLY;
@@ -77,15 +103,17 @@ pcslot_status pcs_hook_redirect(struct pcs_session *session, struct pcs_site sit
 /* The redirection of a slot that has one. */
 struct pcs_record *pcs_hook_redirection(const uintptr_t *slot);
 
-/* Runs a report's callback, with errno kept. A redirection has none. */
+/* Runs a report's callback, with errno and the floating-point state kept. A redirection has none.
+ */
 void pcs_report_deliver(struct pcs_report *report);
-/* Reports and frees the hooks of a frame that is gone, without touching its slot. */
-void pcs_hook_abandon_slot(uintptr_t *slot);
 /* Takes the newest hook with this callback (any if NULL) off a live slot. With `everything`, a
  * redirection counts as a hook. */
 pcslot_status pcs_hook_detach(struct pcs_session *session, struct pcs_site site,
                               pcslot_return_fn on_return, bool everything,
                               struct pcs_report *report);
+/* Detaches everything from a live slot whose frame will not return, and reports it. */
+void pcs_hook_end_site(struct pcs_session *session, struct pcs_site site,
+                       pcslot_return_reason reason);
 /* Detaches and reports every hook with this callback. */
 pcslot_status pcs_unhook_site(struct pcs_session *session, struct pcs_site site,
                               pcslot_return_fn on_return);

@@ -2,11 +2,51 @@
 #include "base/pool.h"
 #include "hook/hook.h"
 #include "stack/stacks.h"
+#include "walk/walk.h"
 
-static void abandon(uintptr_t low, uintptr_t high)
+static uintptr_t *next_live(uintptr_t low, uintptr_t high)
 {
-    for (uintptr_t *slot; (slot = pcs_stash_next(low, high)); low = (uintptr_t)(slot + 1))
-        pcs_hook_abandon_slot(slot);
+    uintptr_t *slot;
+    while ((slot = pcs_stash_next(low, high)) && !pcs_stash_live(slot))
+        low = (uintptr_t)(slot + 1);
+    return slot;
+}
+
+/* The range may be the dead stack that this code runs on, and a profiler may hook our frames at any
+ * time. So records are taken inline, where only one of our slots is in use. */
+PCS_INLINE void abandon(uintptr_t low, uintptr_t high)
+{
+    const uintptr_t *own = (uintptr_t *)__builtin_dwarf_cfa() + PCS_SLOT_OFFSET;
+    for (uintptr_t *slot; (slot = next_live(low, high));) {
+        struct pcs_report report;
+        uintptr_t *outer = pcs_change_begin(slot);
+        bool running = slot == own && *own == (uintptr_t)pcs_trampoline;
+        bool taken = !running && pcs_record_take_dead(slot, &report);
+        pcs_change_end(outer);
+        if (taken)
+            pcs_report_deliver(&report);
+        low = (uintptr_t)(slot + !taken);
+    }
+}
+
+/* Frames that are still on the calling stack get their real addresses back, so that the stack can
+ * be walked until sp is reset. Only a walk can tell their slots from words that look the same. */
+static PCS_NOINLINE void abandon_running(uintptr_t low, uintptr_t high)
+{
+    pcslot_iter iter;
+    const pcslot_frame *frame;
+    bool entered = false;
+    pcs_iter_init(&iter, NULL);
+    while (pcs_iter_next(&iter, &frame) == PCSLOT_OK) {
+        struct pcs_walk *walk = pcs_walk_of_frame(frame);
+        struct pcs_site site = pcs_walk_site(walk);
+        bool inside = (uintptr_t)site.slot - low < high - low;
+        if (entered && (uintptr_t)site.slot >= high)
+            return;
+        entered |= inside;
+        if (inside && frame->flags & PCSLOT_FRAME_HOOKED)
+            pcs_hook_end_site(&walk->session, site, PCSLOT_ABANDONED);
+    }
 }
 
 static bool is_range(const void *low, size_t size)
@@ -18,7 +58,11 @@ pcslot_status pcs_hooks_abandon(void *low, size_t size)
 {
     if (!is_range(low, size))
         return PCSLOT_ERR_EMPTY_RANGE;
-    abandon((uintptr_t)low, (uintptr_t)low + size);
+    uintptr_t high = (uintptr_t)low + size;
+    if (next_live((uintptr_t)low, high)) {
+        abandon_running((uintptr_t)low, high);
+        abandon((uintptr_t)low, high);
+    }
     return PCSLOT_OK;
 }
 
@@ -33,13 +77,16 @@ pcslot_status pcs_stack_release(pcslot_stack stack)
     return pcs_stack_remove(stack, release);
 }
 
-/* This runs on the stack that it releases, below frames that a profiler may have hooked. */
+/* This runs on the stack that it releases, below frames that a profiler may have hooked. It must
+ * hook no more of them until the records are gone. */
 static void release_own_stack(uintptr_t low, uintptr_t high)
 {
+    uintptr_t *outer = pcs_change_begin(PCS_ANY_SLOT);
     pcslot_iter iter;
     if (pcs_iter_init(&iter, NULL) == PCSLOT_OK)
         pcs_unhook_stack(&iter, NULL);
     release(low, high);
+    pcs_change_end(outer);
 }
 
 void pcs_hook_init(void)
@@ -83,9 +130,7 @@ static bool copy_records(const struct pcs_record *from, struct copy *copy)
 
 static bool copy_range(uintptr_t low, uintptr_t high, uintptr_t distance, struct copy **copies)
 {
-    for (uintptr_t *slot; (slot = pcs_stash_next(low, high)); low = (uintptr_t)(slot + 1)) {
-        if (!pcs_stash_live(slot))
-            continue;
+    for (uintptr_t *slot; (slot = next_live(low, high)); low = (uintptr_t)(slot + 1)) {
         struct copy *copy = pcs_alloc(sizeof *copy);
         if (!copy)
             return false;

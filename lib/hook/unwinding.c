@@ -27,11 +27,24 @@ void pcs_hook_unwinds(uintptr_t *slot)
      * slots again, also those of the dead frames that this one has replaced. */
     bool was_muted = pcs_mute_built_in(true);
     struct pcs_session session;
-    struct pcs_report report;
     pcs_session_start(&session, 0);
-    while (pcs_hook_detach(&session, pcs_site_at(slot), NULL, true, &report) == PCSLOT_OK) {
+    pcs_hook_end_site(&session, pcs_site_at(slot), PCSLOT_UNWOUND);
+    /* The unwinder would come back here for ever if the trampoline stayed. A resolver may have
+     * refused the write, or a signal handler unhooked the slot after the unwinder had read it. */
+    for (bool taken = true; taken;) {
+        struct pcs_report report;
+        uintptr_t *outer = pcs_change_begin(slot);
+        taken = false;
+        if (*slot == (uintptr_t)pcs_trampoline) {
+            const struct pcs_record *newest = *pcs_stash_cell(slot);
+            if (!pcs_record_older(newest))
+                *slot = newest->pc;
+            taken = pcs_record_take_dead(slot, &report);
+        }
+        pcs_change_end(outer);
         report.ret.reason = PCSLOT_UNWOUND;
-        pcs_report_deliver(&report);
+        if (taken)
+            pcs_report_deliver(&report);
     }
     pcs_mute_built_in(was_muted);
 }

@@ -65,6 +65,13 @@ struct pcs_record *pcs_record_take(const uintptr_t *slot)
     return take_fresh(leaf);
 }
 
+/* The start of the next leaf that may exist. A range can be terabytes of nothing. */
+static uintptr_t next_leaf(uintptr_t address)
+{
+    bool near_others = pcs_radix_cell_at(&pcs_stash, address >> PCS_LEAF_BITS) != NULL;
+    return (address | ((near_others ? PCS_LEAF_SPAN : PCS_LEAF_SPAN * PCS_RADIX_FANOUT) - 1)) + 1;
+}
+
 uintptr_t *pcs_stash_next(uintptr_t from, uintptr_t high)
 {
     if (high > PCS_ADDRESS_LIMIT)
@@ -73,7 +80,7 @@ uintptr_t *pcs_stash_next(uintptr_t from, uintptr_t high)
         pcs_cell *cell = pcs_stash_cell((uintptr_t *)at);
         if (cell && *cell)
             return (uintptr_t *)at;
-        at = cell ? at + PCS_WORD : (at | (PCS_LEAF_SPAN - 1)) + 1;
+        at = cell ? at + PCS_WORD : next_leaf(at);
     }
     return NULL;
 }
@@ -100,7 +107,7 @@ static void free_leaf(uintptr_t address)
 void pcs_stash_release(uintptr_t low, uintptr_t high)
 {
     uintptr_t first = (low + PCS_LEAF_SPAN - 1) & -PCS_LEAF_SPAN;
-    for (uintptr_t at = first; at + PCS_LEAF_SPAN <= high; at += PCS_LEAF_SPAN)
+    for (uintptr_t at = first; at + PCS_LEAF_SPAN <= high; at = next_leaf(at))
         free_leaf(at);
     /* The leaves at the two ends may be in use by neighbours. They stay, for the next stack. */
     for (uintptr_t *slot; (slot = pcs_stash_next(low, high)); low = (uintptr_t)(slot + 1)) {

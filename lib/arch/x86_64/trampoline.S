@@ -116,6 +116,10 @@ pcs_trampoline_detour:
     .cfi_endproc
 pcs_trampoline_end:
 
+    /* Until the pad's first store, the slot holds the pad's address. With no unwind information for
+     * the byte before it, a walk at that moment ends in an error and not in a wrong frame. */
+    int3
+
 /* The unwinder has left the hooked function, and passes the exception and its own _Unwind_Resume. */
     .hidden pcs_landing_pad
 FUNCTION pcs_landing_pad
