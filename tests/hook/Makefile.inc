@@ -1,0 +1,51 @@
+if HAVE_CRITERION
+check_PROGRAMS += tests/hook/api tests/hook/memory
+TESTS += tests/hook/api tests/hook/memory
+ASAN_TESTS += tests/hook/api
+endif
+hook_test_flags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CRITERION_CFLAGS)
+tests_hook_api_SOURCES = tests/hook/api.c
+tests_hook_api_CPPFLAGS = $(hook_test_flags)
+tests_hook_api_LDADD = libpcslot.la $(CRITERION_LIBS)
+tests_hook_memory_SOURCES = tests/hook/memory.c
+tests_hook_memory_CPPFLAGS = $(hook_test_flags)
+tests_hook_memory_LDADD = libpcslot.la $(CRITERION_LIBS)
+
+hook_tests = \
+	tests/hook/backtraces.sh \
+	tests/hook/copies.sh \
+	tests/hook/exceptions.sh \
+	tests/hook/flow.sh \
+	tests/hook/registers.sh \
+	tests/hook/shadow_stack.sh \
+	tests/hook/single_step.sh \
+	tests/hook/threads.sh \
+	tests/hook/uretprobe.sh
+TESTS += $(hook_tests)
+ASAN_TESTS += tests/hook/threads.sh
+TSAN_TESTS += tests/hook/threads.sh
+
+EXTRA_DIST += $(hook_tests) \
+	tests/hook/backtraces.c \
+	tests/hook/calls.c \
+	tests/hook/collection.c \
+	tests/hook/copies.c \
+	tests/hook/copy.c \
+	tests/hook/copy.h \
+	tests/hook/exceptions.cc \
+	tests/hook/fast_path.c \
+	tests/hook/fibers.c \
+	tests/hook/generated.h \
+	tests/hook/landing.c \
+	tests/hook/processes.c \
+	tests/hook/registers.S \
+	tests/hook/registers.c \
+	tests/hook/results.c \
+	tests/hook/shadow_stack.c \
+	tests/hook/single_step.c \
+	tests/hook/stepping.h \
+	tests/hook/threads.c \
+	tests/hook/tickets.h \
+	tests/hook/unwinders.cc \
+	tests/hook/uretprobe.c \
+	tests/hook/widths.h

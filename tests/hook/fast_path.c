@@ -1,0 +1,52 @@
+/* Hooking a slot again, and firing the hook, takes no locked instruction and no system call. */
+#include "stepping.h"
+
+static volatile bool finished;
+static unsigned steps, slow;
+
+static bool inspect(ucontext_t *context)
+{
+    const unsigned char *pc = pc_of(context);
+    while (*pc == 0x66 || *pc == 0x64 || (*pc & 0xf0) == 0x40)
+        pc++;
+    bool exchanges_memory = (pc[0] & 0xfe) == 0x86 && pc[1] < 0xc0;
+    slow += pc[0] == 0xf0 || exchanges_memory || (pc[0] == 0x0f && pc[1] == 0x05);
+    steps++;
+    return !finished;
+}
+
+static void ignore(pcslot_return *ret, void *data)
+{
+    (void)ret;
+    (void)data;
+}
+
+static NOINLINE void hooked(uint32_t flags)
+{
+    pcslot_hook hook = {.size = sizeof hook, .on_return = ignore, .flags = flags};
+    CHECK_OK(flags ? pcslot_hook_slot(OWN_SLOT(), &hook)
+                   : pcslot_hook_return(OWN_SLOT(), ignore, NULL));
+}
+
+static NOINLINE unsigned slow_instructions(uint32_t flags)
+{
+    steps = slow = 0;
+    finished = false;
+    START_STEPPING();
+    hooked(flags);
+    finished = true;
+    NO_TAIL_CALL();
+    fprintf(stderr, "flags %u: %u instructions, %u slow\n", flags, steps, slow);
+    CHECK(steps > 50);
+    return slow;
+}
+
+int main(void)
+{
+    step_with(inspect);
+    CHECK(slow_instructions(0) > 0);
+    CHECK(slow_instructions(0) == 0);
+    CHECK(slow_instructions(PCSLOT_HOOK_KEEP_ALL | PCSLOT_HOOK_TIMED) == 0);
+    CHECK(slow_instructions(PCSLOT_HOOK_GENERAL_ONLY) == 0);
+    puts("ok");
+}

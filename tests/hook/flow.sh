@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Control flow in C, with two compilers, optimised and not, and fully static.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/../lib.sh"
+here=$srcdir/tests/hook
+need gcc clang
+
+for program in calls collection fibers processes; do
+    for compiler in 'gcc -O0' 'gcc -O2' 'clang -O0' 'clang -O2'; do
+        echo "$compiler"
+        build "$compiler" $program "$here/$program.c"
+        expect ok ./$program
+    done
+done
+
+build "$CC" with-exceptions -O2 -fexceptions "$here/processes.c"
+expect ok ./with-exceptions
+compile "$CC" static -O2 -static "$here/processes.c" "$libdir/libpcslot.a"
+expect ok ./static

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Signals at every instruction.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/../lib.sh"
+here=$srcdir/tests/hook
+
+for program in single_step fast_path; do
+    build "$CC" $program -O2 "$here/$program.c" -Wl,-z,now
+    expect ok ./$program
+done
+compile "$CC" landing -O2 "$here/landing.c" "$libdir/libpcslot.a" -Wl,-z,now
+expect ok ./landing
