@@ -20,6 +20,6 @@ done
 [ -f "$libdir/libpcslot.a" ] || skip "the static library was not built"
 for link in -static '-static -Wl,--eh-frame-hdr' '-static-pie -Wl,--no-ld-generated-unwind-info'; do
     # shellcheck disable=SC2086
-    build gcc static -O2 $link "$program"
+    compile gcc static -O2 $link "$program" "$libdir/libpcslot.a"
     expect equal ./static step bare-plt
 done
