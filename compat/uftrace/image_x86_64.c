@@ -9,14 +9,13 @@
 
 #define DEFAULT_MAX_DEPTH 1024
 #define MIN_ENTRY_SIZE 48
-#define MAX_ENTRY_SIZE 512
 
 struct uftrace_image pcs_uftrace;
 
 bool pcs_uftrace_is_trampoline(uintptr_t pc)
 {
     for (size_t i = 0; i < pcs_uftrace.trampoline_count; i++)
-        if (pc == (uintptr_t)pcs_uftrace.trampolines[i].start)
+        if (pc == pcs_uftrace.trampolines[i])
             return true;
     return false;
 }
@@ -42,8 +41,22 @@ static void find_trampolines(const struct pcs_module *module)
         const uint8_t *start = (const uint8_t *)fde.start;
         const uint8_t *first = memcmp(start, landing, 4) == 0 ? start + 4 : start;
         if (at - start < 96 && memcmp(first, make_room, 3) == 0)
-            image->trampolines[image->trampoline_count++] =
-                (struct pcs_span){start, start + fde.length};
+            image->trampolines[image->trampoline_count++] = fde.start;
+    }
+}
+
+/* The assembly routines, unlike the compiled ones, align the stack to 16 bytes. */
+static void find_stubs(const struct pcs_module *module)
+{
+    static const char align_stack[] = "\x48\x83\xe4\xf0"; /* and $-16, %rsp */
+    struct uftrace_image *image = &pcs_uftrace;
+    for (const uint8_t *at = image->text.start;
+         image->stub_count < UFTRACE_MAX_STUBS && (at = find_bytes(at, align_stack, 4)); at++) {
+        struct pcs_fde fde;
+        if (pcs_fde_find(module, (uintptr_t)at, &fde) != PCSLOT_OK)
+            continue;
+        const uint8_t *start = (const uint8_t *)fde.start;
+        image->stubs[image->stub_count++] = (struct pcs_span){start, start + fde.length};
     }
 }
 
@@ -80,7 +93,7 @@ static void find_snapshots(void)
         memcpy(&size, at + 1, sizeof size);
         size_t entry_size = size / UFTRACE_SNAPSHOT_ENTRIES;
         if (size % (UFTRACE_SNAPSHOT_ENTRIES * PCS_WORD) != header || entry_size < MIN_ENTRY_SIZE ||
-            entry_size > MAX_ENTRY_SIZE)
+            entry_size > UFTRACE_MAX_ENTRY_SIZE)
             continue;
         struct uftrace_snapshot *head = find_list_head(at + 5);
         if (!head)
@@ -116,6 +129,7 @@ static bool read_if_libmcount(const struct pcs_module *module, void *tls, void *
     image->record_offset = (uintptr_t)tls - pcs_os_thread_self();
     find_data(module);
     find_trampolines(module);
+    find_stubs(module);
     find_snapshots();
     return true;
 }

@@ -9,6 +9,8 @@
 struct entries {
     const struct uftrace_record *record;
     int count;
+    bool unwinding; /* the slots are restored, and some entries may be those of dead frames */
+    bool changing;  /* libmcount was interrupted, so the newest entry may be incomplete */
 };
 
 /* What a walk remembers. Slots normally descend from entry to entry, so a search can go on from
@@ -21,6 +23,9 @@ struct cursor {
 };
 
 _Static_assert(sizeof(struct cursor) == sizeof(uintptr_t), "it lives in the query's cursor");
+
+/* Whether it is we who have set this thread's `inside`, to report hooks while its stack unwinds. */
+static _Thread_local __attribute__((tls_model("initial-exec"))) bool muted_here;
 
 static struct uftrace_entry *entry_in(char *array, int index)
 {
@@ -102,6 +107,23 @@ static int find_older(const struct entries *entries, int index)
     return NONE;
 }
 
+/* Whether a later call has been made from further out, as after a longjmp that uftrace did not see.
+ * A slot beyond the oldest one is taken to be on a signal handler's own stack. */
+static bool is_overtaken(const struct entries *entries, int index)
+{
+    int oldest = 0;
+    while (is_dummy(entries, oldest))
+        oldest++;
+    uintptr_t own = (uintptr_t)entry_at(entries, index)->slot;
+    uintptr_t outermost = (uintptr_t)entry_at(entries, oldest)->slot;
+    for (int i = index + 1; i < entries->count; i++) {
+        uintptr_t slot = (uintptr_t)entry_at(entries, i)->slot;
+        if (!is_dummy(entries, i) && slot > own && slot <= outermost)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the entry's frame is still there, although its slot holds neither a trampoline nor the
  * stashed address. That happens when only the stash was rewritten, through pcslot_resolve. While
  * the stack is being unwound, no slot is hooked, and the entry is one of a dead frame. */
@@ -110,39 +132,39 @@ static bool outlives_slot(const struct entries *entries, int index)
     int newest = entries->count - 1;
     while (newest > index && is_dummy(entries, newest))
         newest--;
-    const struct uftrace_record *record = entries->record;
-    return newest > index && !record->in_exception &&
-           (record->inside || pcs_uftrace_is_trampoline(*entry_at(entries, newest)->slot));
+    if (newest == index || entries->unwinding || is_overtaken(entries, index))
+        return false;
+    return entries->changing || pcs_uftrace_is_trampoline(*entry_at(entries, newest)->slot);
 }
 
-static bool is_in(const struct pcs_span *span, uintptr_t pc)
-{
-    return pc >= (uintptr_t)span->start && pc < (uintptr_t)span->end;
-}
-
-/* There, libmcount's unwind information is wrong, and return addresses are in its registers. */
+/* In its stubs, libmcount's unwind information is wrong, and return addresses are in registers. */
 static bool is_mid_change(const pcslot_query *query)
 {
     uintptr_t pc = *query->word;
-    if (!is_in(&pcs_uftrace.text, pc))
+    if (!uftrace_span_has(&pcs_uftrace.text, pc))
         return false;
     if (query->flags & PCSLOT_QUERY_INTERRUPTED)
         return true;
-    for (size_t i = 0; i < pcs_uftrace.trampoline_count; i++)
-        if (is_in(&pcs_uftrace.trampolines[i], pc) && !pcs_uftrace_is_trampoline(pc))
-            return true;
+    for (size_t i = 0; i < pcs_uftrace.stub_count; i++)
+        if (uftrace_span_has(&pcs_uftrace.stubs[i], pc))
+            return !pcs_uftrace_is_trampoline(pc);
     return false;
 }
 
-static bool get_entries(pcslot_thread thread, struct entries *entries)
+static bool get_entries(const pcslot_query *query, struct entries *entries)
 {
     struct uftrace_record *record = NULL;
-    if (!pcs_uftrace.estimates && !pcs_uftrace_record(thread, &record))
+    if (!pcs_uftrace.estimates && !pcs_uftrace_record(query->thread, &record))
         return false;
-    entries->record = record;
-    entries->count = record ? record->depth : 0;
+    *entries = (struct entries){.record = record};
+    if (!record)
+        return true;
+    entries->count = record->depth;
     if ((size_t)entries->count > pcs_uftrace.max_depth)
         entries->count = (int)pcs_uftrace.max_depth;
+    entries->unwinding =
+        record->in_exception || (muted_here && !(query->flags & PCSLOT_QUERY_OTHER_THREAD));
+    entries->changing = record->inside && !entries->unwinding;
     return true;
 }
 
@@ -157,19 +179,18 @@ static pcslot_answer resolve(const pcslot_query *query, uintptr_t **stash, void 
     if (is_mid_change(query))
         return PCSLOT_MINE_BUSY;
     uintptr_t pc = *query->word;
-    bool hooked = is_in(&pcs_uftrace.text, pc) && pcs_uftrace_is_trampoline(pc);
+    bool hooked = uftrace_span_has(&pcs_uftrace.text, pc) && pcs_uftrace_is_trampoline(pc);
     bool at_head = !query->previous && query->word == query->slot;
     if (query->flags & PCSLOT_QUERY_INTERRUPTED || (!hooked && !at_head))
         return PCSLOT_NOT_MINE;
 
     struct entries entries;
-    if (!get_entries(query->thread, &entries))
+    if (!get_entries(query, &entries))
         return PCSLOT_MINE_UNVERIFIED;
     int index = !entries.count    ? NONE
                 : query->previous ? find_older(&entries, index_of(&entries, query->previous))
                                   : find_newest(&entries, query);
-    if (index == entries.count - 1 && index != NONE && entries.record->inside &&
-        !entries.record->in_exception)
+    if (index == entries.count - 1 && index != NONE && entries.changing)
         return PCSLOT_MINE_BUSY;
     while (index != NONE && pcs_uftrace_is_trampoline(entry_at(&entries, index)->stash))
         index = find_older(&entries, index);
@@ -180,27 +201,30 @@ static pcslot_answer resolve(const pcslot_query *query, uintptr_t **stash, void 
                                                                      : PCSLOT_NOT_MINE;
 }
 
-static void replace(struct uftrace_entry *entry, const uintptr_t *slot, uintptr_t from,
-                    uintptr_t to)
+/* A frame that was there at the setjmp has the same index in the snapshot. The snapshot's last
+ * entry is setjmp's own, whose slot later calls have reused. Snapshots are never freed, and other
+ * threads add theirs at the head. */
+static void update_snapshots(const struct uftrace_entry *entry, int index)
 {
-    if (entry->slot == slot && entry->stash == from)
-        entry->stash = to;
+    struct uftrace_snapshot *head = pcs_uftrace.snapshots;
+    if (index >= UFTRACE_SNAPSHOT_ENTRIES)
+        return;
+    for (struct uftrace_snapshot *s = head->next; s != head; s = s->next)
+        if (index + 1 < s->depth && entry_in(s->entries, index)->slot == entry->slot)
+            entry_in(s->entries, index)->stash = entry->stash;
 }
 
-/* A frame that was there at the setjmp has the same index in the snapshot. Snapshots are never
- * freed, and other threads add theirs at the head. */
 static void rewritten(const pcslot_query *query, uintptr_t from, uintptr_t to, void *data)
 {
     (void)data;
     struct entries entries;
-    if (!get_entries(query->thread, &entries) || !entries.count)
+    if (!get_entries(query, &entries) || !entries.count)
         return;
     for (int i = find_newest(&entries, query); i != NONE; i = find_older(&entries, i)) {
-        replace(entry_at(&entries, i), query->slot, from, to);
-        struct uftrace_snapshot *head = pcs_uftrace.snapshots;
-        for (struct uftrace_snapshot *s = head->next; s != head; s = s->next)
-            if (i < s->depth && i < UFTRACE_SNAPSHOT_ENTRIES)
-                replace(entry_in(s->entries, i), query->slot, from, to);
+        struct uftrace_entry *entry = entry_at(&entries, i);
+        if (entry->stash == from)
+            entry->stash = to;
+        update_snapshots(entry, i);
     }
 }
 
@@ -210,6 +234,7 @@ static bool mute(bool muted)
     if (pcs_uftrace.estimates || !pcs_uftrace_record(pcs_os_thread_self(), &record) || !record)
         return false;
     bool was_muted = record->inside;
+    muted_here = muted && (muted_here || !was_muted);
     record->inside = muted;
     return was_muted;
 }

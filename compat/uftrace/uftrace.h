@@ -2,15 +2,15 @@
  *
  * What it relies on, for uftrace's run-time library libmcount:
  *
- * - Each thread has a record, which is all of libmcount's thread-local storage (a plain global in
- * the single-threaded builds). It points to an array with an entry for each traced call in
- * progress.
+ * - Each thread has a record, at the start of libmcount's thread-local storage (a plain global in
+ *   the single-threaded builds). It points to an array with an entry for each traced call in
+ *   progress.
  * - An entry starts with the slot's address and the stashed return address. Its size varies.
  * - Usually only the newest entry's slot holds a trampoline. The others are restored for the time
  *   being and hooked again later, and every return goes through the stash.
  * - setjmp copies the array into a list of snapshots, and longjmp copies it back.
  *
- * None of this is an interface, so image.c reads the particulars from libmcount's machine code, and
+ * None of this is an interface, so image_x86_64.c reads the particulars from the machine code, and
  * verify.c has libmcount's own functions confirm them before any entry is believed. */
 #ifndef PCS_UFTRACE_H
 #define PCS_UFTRACE_H
@@ -26,7 +26,7 @@ struct uftrace_entry {
 
 struct uftrace_record {
     int tid;
-    int depth; /* with -finstrument-functions it can exceed the array's length */
+    int depth; /* with -finstrument-functions it can exceed the array's length; also -1 */
     int recorded_depth;
     bool inside; /* the thread is in libmcount, which then ignores calls */
     bool in_exception;
@@ -45,12 +45,16 @@ struct uftrace_snapshot {
 
 #define UFTRACE_SNAPSHOT_ENTRIES 1024
 #define UFTRACE_MAX_TRAMPOLINES 8
+#define UFTRACE_MAX_STUBS 24
+#define UFTRACE_MAX_ENTRY_SIZE 512
 
 struct uftrace_image {
     struct pcs_span text;
     struct pcs_span data;
-    struct pcs_span trampolines[UFTRACE_MAX_TRAMPOLINES];
+    uintptr_t trampolines[UFTRACE_MAX_TRAMPOLINES];
     size_t trampoline_count;
+    struct pcs_span stubs[UFTRACE_MAX_STUBS]; /* the entry stubs and the trampolines */
+    size_t stub_count;
     size_t entry_size;
     size_t max_depth;
     struct uftrace_snapshot *snapshots; /* the head of the list: only its links are there */
@@ -62,6 +66,11 @@ struct uftrace_image {
 };
 
 extern struct uftrace_image pcs_uftrace;
+
+PCS_INLINE bool uftrace_span_has(const struct pcs_span *span, uintptr_t address)
+{
+    return address >= (uintptr_t)span->start && address < (uintptr_t)span->end;
+}
 
 /* Installs the resolver if libmcount is in the process. Locks. */
 void pcs_uftrace_init(void);

@@ -1,9 +1,9 @@
 /* Finds a thread's record, and checks our idea of its layout against libmcount itself.
  *
  * libmcount exports two functions that restore and hook every slot of the calling thread. They are
- * run on made-up entries, whose slots are locals here. If they write exactly what our layout
- * predicts, it is right. This happens once, in the first walk that meets a record, as libmcount may
- * not have started when we do. */
+ * run on a made-up record and entries, whose slots are locals here. If they write exactly what our
+ * layout predicts, it is right. This happens in the first walk, as libmcount may not have started
+ * when we do. Until it has, every question probes again. */
 #include "uftrace.h"
 
 #include <pthread.h>
@@ -12,21 +12,19 @@
 /* libmcount makes its key at start-up, so it is among those that glibc stores without malloc. */
 #define EARLY_KEYS 32
 #define PROBE_ENTRIES 2
-#define MAX_ENTRY_WORDS 64
+#define MAX_ENTRY_WORDS (UFTRACE_MAX_ENTRY_SIZE / sizeof(uintptr_t))
+#define SPARE_RECORD_WORDS 12
 
 enum verdict {
     UNKNOWN,
+    UNPLACED, /* the layout is right, but no traced thread has shown where its record is */
     VERIFIED,
     REFUTED
 };
 
 static _Atomic enum verdict verdict;
+static _Atomic pthread_key_t record_key; /* set before the verdict is UNPLACED */
 static struct uftrace_record *_Atomic single_record;
-
-static bool is_in(const struct pcs_span *span, const void *address)
-{
-    return (const uint8_t *)address >= span->start && (const uint8_t *)address < span->end;
-}
 
 static struct uftrace_record *locate(pcslot_thread thread)
 {
@@ -34,7 +32,7 @@ static struct uftrace_record *locate(pcslot_thread thread)
         return (struct uftrace_record *)(thread + pcs_uftrace.record_offset);
     for (pthread_key_t key = 0; key < EARLY_KEYS && !single_record; key++) {
         void *value = pthread_getspecific(key);
-        if (is_in(&pcs_uftrace.data, value))
+        if (uftrace_span_has(&pcs_uftrace.data, (uintptr_t)value))
             single_record = value;
     }
     return single_record;
@@ -42,7 +40,7 @@ static struct uftrace_record *locate(pcslot_thread thread)
 
 /* Runs both functions on `count` entries. The C library is not called meanwhile, as uftrace may be
  * tracing those calls. */
-static bool probe(struct uftrace_record *record, int count)
+static bool probe(volatile struct uftrace_record *record, int count)
 {
     uintptr_t entries[PROBE_ENTRIES * MAX_ENTRY_WORDS] = {0};
     volatile uintptr_t slots[PROBE_ENTRIES] = {0};
@@ -53,79 +51,136 @@ static bool probe(struct uftrace_record *record, int count)
             entry[word] = (uintptr_t)&slots[i];
         entry[1] = (uintptr_t)&entries[PCS_COUNT(entries) - 1 - (size_t)i];
     }
-    volatile struct uftrace_record *real = record;
-    int depth = real->depth;
-    char *array = real->entries;
-    real->depth = count;
-    real->entries = (char *)entries;
+    int depth = record->depth;
+    char *array = record->entries;
+    record->depth = count;
+    record->entries = (char *)entries;
     bool agrees = true;
     pcs_uftrace.restore_slots();
     for (int i = 0; i < count; i++)
         agrees &= slots[i] == (uintptr_t)&entries[PCS_COUNT(entries) - 1 - (size_t)i];
     if (agrees)
         pcs_uftrace.hook_slots();
-    real->depth = depth;
-    real->entries = array;
+    record->depth = depth;
+    record->entries = array;
     for (int i = 0; i < count; i++)
         agrees &= pcs_uftrace_is_trampoline(slots[i]);
     return agrees;
 }
 
-static bool probe_all(struct uftrace_record *own)
+static bool probe_all(struct uftrace_record *record)
 {
-    return probe(own, 1) && probe(own, PROBE_ENTRIES);
+    return probe(record, 1) && probe(record, PROBE_ENTRIES);
 }
 
-/* libmcount finds the record through its key. A thread that was never traced has not set it, and
- * then each key that is free on this thread gets a turn. */
-static bool probe_with_key(struct uftrace_record *own)
+/* libmcount finds the record through a key, so each key in turn is pointed at a made-up one. The
+ * others are cleared meanwhile, so the real slots are never touched. Should libmcount look for the
+ * entries in another word than we think, it finds a decoy. */
+static bool probe_keys(void)
 {
-    if (own->entries)
-        return probe_all(own);
-    bool agrees = false;
-    bool inside = own->inside;
-    own->inside = true;
-    for (pthread_key_t key = 0; key < EARLY_KEYS && !agrees; key++) {
-        if (!pthread_getspecific(key) && pthread_setspecific(key, own) == 0) {
-            agrees = probe_all(own);
+    uintptr_t decoy[MAX_ENTRY_WORDS];
+    uintptr_t scratch;
+    struct {
+        struct uftrace_record record;
+        uintptr_t *spare[SPARE_RECORD_WORDS];
+    } made_up = {.record = {.inside = true, .dummy_slot = (uintptr_t)decoy}};
+    for (size_t i = 0; i < PCS_COUNT(decoy); i++)
+        decoy[i] = (uintptr_t)&scratch;
+    for (size_t i = 0; i < PCS_COUNT(made_up.spare); i++)
+        made_up.spare[i] = decoy;
+
+    void *values[EARLY_KEYS];
+    for (pthread_key_t key = 0; key < EARLY_KEYS; key++) {
+        values[key] = pthread_getspecific(key);
+        if (values[key])
             pthread_setspecific(key, NULL);
-        }
     }
-    own->inside = inside;
+    bool agrees = false;
+    for (pthread_key_t key = 0; key < EARLY_KEYS && !agrees; key++) {
+        if (pthread_setspecific(key, &made_up) != 0)
+            continue;
+        agrees = probe_all(&made_up.record);
+        pthread_setspecific(key, NULL);
+        if (agrees)
+            record_key = key;
+    }
+    for (pthread_key_t key = 0; key < EARLY_KEYS; key++)
+        if (values[key])
+            pthread_setspecific(key, values[key]);
     return agrees;
 }
 
-static bool is_plausible(const struct uftrace_record *record)
+static bool is_in_use(const struct uftrace_record *record)
 {
-    const struct uftrace_entry *first = (const void *)record->entries;
-    return record->depth > 0 && pcs_is_word(first) && pcs_os_readable(first) &&
-           pcs_is_word(first->slot);
+    return record && (record->tid || record->depth || record->entries);
 }
 
-static enum verdict verify(const struct uftrace_record *record)
+static bool has_array(const struct uftrace_record *record)
 {
-    if (!is_plausible(record))
+    return record->entries && pcs_is_word(record->entries) && pcs_os_readable(record->entries);
+}
+
+/* The single-threaded builds use no key, so there the real record is borrowed. */
+static enum verdict probe_single(struct uftrace_record *record)
+{
+    if (!is_in_use(record))
+        return UNKNOWN;
+    if (!has_array(record))
         return record->inside ? UNKNOWN : REFUTED;
+    if (probe_all(record))
+        return VERIFIED;
+    if (!record->in_exception)
+        pcs_uftrace.hook_slots(); /* it may have restored the real slots instead of ours */
+    return REFUTED;
+}
+
+static enum verdict check_layout(struct uftrace_record *record)
+{
     sigset_t all;
     sigset_t old;
+    int saved_errno = pcs_os_errno();
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    int saved_errno = pcs_os_errno();
-    bool agrees = probe_with_key(locate(pcs_os_thread_self()));
-    pcs_os_set_errno(saved_errno);
+    enum verdict found = !pcs_uftrace.thread_local ? probe_single(record)
+                         : probe_keys()            ? UNPLACED
+                         : is_in_use(record)       ? REFUTED
+                                                   : UNKNOWN;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return verdict = agrees ? VERIFIED : REFUTED;
+    pcs_os_set_errno(saved_errno);
+    return found;
+}
+
+/* A traced thread's key says where its record is. */
+static enum verdict check_place(void)
+{
+    const void *own = pthread_getspecific(record_key);
+    return !own ? UNPLACED : own == locate(pcs_os_thread_self()) ? VERIFIED : REFUTED;
+}
+
+static PCS_NOINLINE bool verify(pcslot_thread thread, struct uftrace_record *record)
+{
+    const struct uftrace_image *image = &pcs_uftrace;
+    if (!image->snapshots || !image->trampoline_count || !image->restore_slots ||
+        !image->hook_slots)
+        return false;
+    enum verdict before = verdict;
+    enum verdict known = before == UNKNOWN ? check_layout(record) : before;
+    if (known == UNPLACED)
+        known = check_place();
+    if (known != before)
+        atomic_compare_exchange_strong(&verdict, &before, known);
+    if (known == UNKNOWN) /* only the traced thread can find a single-threaded build's record */
+        return record ? !record->entries : thread == pcs_os_thread_self();
+    if (known == UNPLACED)
+        return !record->entries || has_array(record);
+    return known == VERIFIED;
 }
 
 bool pcs_uftrace_record(pcslot_thread thread, struct uftrace_record **record)
 {
-    const struct uftrace_image *image = &pcs_uftrace;
-    enum verdict known = PCS_RELAXED(&verdict);
-    if (known != VERIFIED && (known == REFUTED || !image->snapshots || !image->trampoline_count ||
-                              !image->restore_slots || !image->hook_slots))
+    struct uftrace_record *found = locate(thread);
+    if (PCS_RELAXED(&verdict) != VERIFIED && !verify(thread, found))
         return false;
-    *record = locate(thread);
-    if (*record && (!(*record)->depth || !(*record)->entries))
-        *record = NULL;
-    return !*record || known == VERIFIED || verify(*record) == VERIFIED;
+    *record = found && found->depth > 0 && found->entries ? found : NULL;
+    return true;
 }
