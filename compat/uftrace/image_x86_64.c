@@ -68,15 +68,19 @@ static bool is_list_head(uintptr_t address)
            pcs_os_readable(&head->next->previous) && head->next->previous == head;
 }
 
-/* The first list head that the code at `from` addresses relative to the pc. */
+/* The first list head that has a link which the code at `from` addresses relative to the pc. */
 static struct uftrace_snapshot *find_list_head(const uint8_t *from)
 {
     for (const uint8_t *at = from; at < from + 256 && at + 5 <= pcs_uftrace.text.end; at++) {
         int32_t distance;
         memcpy(&distance, at + 1, sizeof distance);
         uintptr_t target = (uintptr_t)(at + 5) + (uintptr_t)(intptr_t)distance;
-        if ((*at & 0xc7) == 0x05 && is_list_head(target))
+        if ((*at & 0xc7) != 0x05)
+            continue;
+        if (is_list_head(target))
             return (struct uftrace_snapshot *)target;
+        if (is_list_head(target - PCS_WORD))
+            return (struct uftrace_snapshot *)(target - PCS_WORD);
     }
     return NULL;
 }

@@ -202,14 +202,18 @@ static pcslot_answer resolve(const pcslot_query *query, uintptr_t **stash, void 
 }
 
 /* A frame that was there at the setjmp has the same index in the snapshot. The snapshot's last
- * entry is setjmp's own, whose slot later calls have reused. Snapshots are never freed, and other
- * threads add theirs at the head. */
+ * entry is setjmp's own, whose slot later calls have reused.
+ *
+ * Snapshots are never freed, but another thread may be half way through adding one beside the head.
+ * The links between the two ends that the head names are complete, in either direction. */
 static void update_snapshots(const struct uftrace_entry *entry, int index)
 {
     struct uftrace_snapshot *head = pcs_uftrace.snapshots;
-    if (index >= UFTRACE_SNAPSHOT_ENTRIES)
+    const volatile struct uftrace_snapshot *ends = head;
+    const struct uftrace_snapshot *last = ends->previous;
+    if (index >= UFTRACE_SNAPSHOT_ENTRIES || last == head)
         return;
-    for (struct uftrace_snapshot *s = head->next; s != head; s = s->next)
+    for (struct uftrace_snapshot *s = ends->next; s != head; s = s == last ? head : s->next)
         if (index + 1 < s->depth && entry_in(s->entries, index)->slot == entry->slot)
             entry_in(s->entries, index)->stash = entry->stash;
 }

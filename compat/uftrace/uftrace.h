@@ -34,9 +34,10 @@ struct uftrace_record {
     char *entries;
 };
 
+/* Nothing depends on which of the two links is which. */
 struct uftrace_snapshot {
-    struct uftrace_snapshot *next;
     struct uftrace_snapshot *previous;
+    struct uftrace_snapshot *next;
     uintptr_t jump_buffer;
     int depth;
     int recorded_depth;
