@@ -1,0 +1,126 @@
+/* The smallest runtime that moves code: one generated function, and a collector for it.
+ *
+ * Nothing here is traced by -pg or -finstrument-functions, so each test chooses what is. */
+#ifndef TESTS_UFTRACE_JIT_H
+#define TESTS_UFTRACE_JIT_H
+
+#include "check.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define UNTRACED __attribute__((no_instrument_function, patchable_function_entry(0, 0)))
+#define HELPER UNTRACED __attribute__((unused)) static
+#ifdef __clang__
+#define TRACED NOINLINE static
+#else
+#define TRACED __attribute__((noipa)) static
+#endif
+
+typedef long (*callee)(long argument);
+
+/* Returns function(argument) + 1, or + 100 if it resumes at JIT_STUB. */
+static const unsigned char jit_body[] = {
+    0x55,                   /* push %rbp */
+    0x48, 0x89, 0xe5,       /* mov %rsp, %rbp */
+    0xff, 0xd6,             /* call *%rsi */
+    0x48, 0x83, 0xc0, 0x01, /* JIT_RESUME: add $1, %rax */
+    0x5d, 0xc3,             /* pop %rbp; ret */
+    0x48, 0x83, 0xc0, 0x64, /* JIT_STUB: add $100, %rax */
+    0x5d, 0xc3,             /* pop %rbp; ret */
+};
+
+#define JIT_RESUME 6
+#define JIT_STUB 12
+
+struct jit {
+    unsigned char *start;
+    pcslot_code code;
+};
+
+static __thread struct jit jit;
+static bool saw_uftrace;
+
+#define CALL(function, argument) (((long (*)(long, callee))jit.start)(argument, function))
+
+HELPER unsigned char *jit_copy(void)
+{
+    void *page =
+        mmap(NULL, sizeof jit_body, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(page != MAP_FAILED);
+    memcpy(page, jit_body, sizeof jit_body);
+    CHECK(mprotect(page, sizeof jit_body, PROT_READ | PROT_EXEC) == 0);
+    return (unsigned char *)page;
+}
+
+/* Poisons the old copy. */
+HELPER void jit_switch(struct jit *moving, unsigned char *copy)
+{
+    CHECK(mprotect(moving->start, sizeof jit_body, PROT_READ | PROT_WRITE) == 0);
+    memset(moving->start, 0xcc, sizeof jit_body);
+    CHECK(mprotect(moving->start, sizeof jit_body, PROT_READ | PROT_EXEC) == 0);
+    moving->start = copy;
+}
+
+HELPER void jit_init(void)
+{
+    pcslot_code_info info;
+    memset(&info, 0, sizeof info);
+    jit.start = jit_copy();
+    info.size = sizeof info;
+    info.start = (uintptr_t)jit.start;
+    info.length = sizeof jit_body;
+    CHECK_OK(pcslot_code_add(&info, &jit.code));
+}
+
+struct jit_move {
+    const struct jit *moving;
+    unsigned char *copy;
+    int frames;
+};
+
+HELPER uintptr_t jit_visit(const pcslot_frame *frame, void *data)
+{
+    struct jit_move *move = (struct jit_move *)data;
+    CHECK(frame->pc == (uintptr_t)move->moving->start + JIT_RESUME);
+    if (frame->hooked_by && strcmp(frame->hooked_by, "uftrace") == 0)
+        __atomic_store_n(&saw_uftrace, true, __ATOMIC_RELAXED);
+    move->frames++;
+    return (uintptr_t)move->copy;
+}
+
+/* Moves the calling thread's code, which must have this many frames. With LOSE_MOVES in the
+ * environment they are not rewritten: the control for runs in which uftrace hooks nothing. */
+HELPER void jit_move(int frames)
+{
+    struct jit_move move = {&jit, jit_copy(), 0};
+    if (getenv("LOSE_MOVES")) {
+        CHECK_OK(pcslot_code_move(jit.code, (uintptr_t)move.copy));
+    } else {
+        CHECK_OK(pcslot_relocate(jit_visit, &move));
+        CHECK(move.frames == frames);
+    }
+    jit_switch(&jit, move.copy);
+}
+
+struct scenario {
+    const char *name;
+    void (*run)(void);
+};
+
+/* Runs the scenario that the argument names, and says whether uftrace owned a generated pc. */
+HELPER int run_scenario(const struct scenario *scenarios, size_t count, int argc, char **argv)
+{
+    CHECK(argc == 2);
+    size_t i = 0;
+    while (i < count && strcmp(scenarios[i].name, argv[1]) != 0)
+        i++;
+    CHECK(i < count);
+    jit_init();
+    scenarios[i].run();
+    puts(saw_uftrace ? "hooked" : "unhooked");
+    return 0;
+}
+
+#endif

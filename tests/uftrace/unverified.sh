@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Under a libmcount whose layout cannot be verified, walks fail and nothing is written.
+# shellcheck source=uftrace/common.sh
+. "${0%/*}/common.sh"
+
+need python3
+traced_function=be_refused
+build "$CC" pg -O2 -pg "$here/moves.c"
+mkdir spoilt
+
+# check UFTRACE-OPTION...
+check() {
+    local real how
+    real=$(record --force "$@" "$(command -v printenv)" LD_PRELOAD | tr : '\n' | grep libmcount)
+    [ -f "$real" ] || skip "uftrace leaves it to the loader to find $real"
+    python3 "$here/spoil.py" nothing "$real" "spoilt/${real##*/}"
+    breaks 'failed: pcslot_relocate.* PCSLOT_OK' --libmcount-path "$work/spoilt" "$@" ./pg refused
+    for how in entry-size snapshot export; do
+        python3 "$here/spoil.py" $how "$real" "spoilt/${real##*/}"
+        prints unhooked --libmcount-path "$work/spoilt" "$@" ./pg refused
+    done
+}
+
+check
+check --no-libcall
+check --libmcount-single
