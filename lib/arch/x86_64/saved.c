@@ -49,7 +49,8 @@ long double *pcs_saved_x87(void *vectors, unsigned number)
         return NULL;
     uint16_t status;
     memcpy(&status, area + PCS_AREA_STATUS, sizeof status);
-    unsigned physical = (((status & PCS_X87_TOP) >> 11) + number) % 8;
+    unsigned top = (unsigned)(status & PCS_X87_TOP) >> 11;
+    unsigned physical = (top + number) % 8;
     void *registers = area + PCS_AREA_X87 + first_register;
     return area[PCS_AREA_X87 + tags] >> physical & 1 ? (long double *)registers + number : NULL;
 }
