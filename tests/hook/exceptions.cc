@@ -166,7 +166,7 @@ void test_threads()
     void *result = nullptr;
     cancel = !cancel;
     destructors = cleanups = 0;
-    CHECK(pthread_create(&thread, nullptr, run_thread, &thread) == 0);
+    CHECK(pthread_create(&thread, nullptr, run_thread, &result) == 0);
     CHECK(pthread_join(thread, &result) == 0 && result == (cancel ? PTHREAD_CANCELED : nullptr));
     CHECK(all_reported(outer, depth, PCSLOT_UNWOUND));
     CHECK(plain || (destructors == 1 && cleanups == 1));

@@ -29,14 +29,12 @@ for compiler in 'g++ -O0' 'clang++ -O0' 'clang++ -O2' 'g++ -O2'; do
     link "$compiler" "${shared[@]}" -Wl,--no-as-needed -lgcc_s -lunwind
     link "$compiler" -static "$libdir/libpcslot.a"
     link "$compiler" -static-libgcc -static-libstdc++ "$libdir/libpcslot.a"
+    link "$compiler" -static-libgcc -static-libstdc++ "${shared[@]}"
+    link "$compiler" -static-libgcc "${shared[@]}"
 
-    # With these, pthread_exit cannot run destructors even if nothing is hooked.
-    for flags in '-Wl,--no-as-needed -lunwind' '-static-libgcc -static-libstdc++' -static-libgcc; do
-        echo "$compiler $flags"
-        # shellcheck disable=SC2086 # several options
-        build "$compiler" exceptions exceptions.o $flags
-        expect ok ./exceptions plain
-    done
+    # With libunwind first, pthread_exit skips destructors even if nothing is hooked.
+    build "$compiler" with-libunwind exceptions.o -Wl,--no-as-needed -lunwind
+    expect ok ./with-libunwind plain
 done
 
 interposed=$(nm -D --defined-only "$libdir/libpcslot.so" | grep -iv ' pcslot_' || true)

@@ -151,10 +151,36 @@ static void *unwind_thread(void *data)
     return data;
 }
 
+static void profile(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    (void)info;
+    pcslot_iter iter;
+    const pcslot_frame *frame;
+    pcslot_hook hook = {.size = sizeof hook, .on_return = punch, .data = inner};
+    CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
+    CHECK_OK(pcslot_iter_next(&iter, &frame));
+    CHECK_STATUS(pcslot_hook_frame(frame, &hook), PCSLOT_ERR_BUSY);
+}
+
+/* While a thread's records are being freed, a profiler's new hook would go with them. */
+static void interrupt(pcslot_return *ret, void *data)
+{
+    struct sigaction action = {.sa_sigaction = profile, .sa_flags = SA_SIGINFO};
+    CHECK(sigaction(SIGPROF, &action, NULL) == 0 && raise(SIGPROF) == 0);
+    punch(ret, data);
+}
+
+static NOINLINE void hook_and_jump(void)
+{
+    hook_with(OWN_SLOT(), interrupt, &handler_ticket);
+    jump();
+}
+
 static void *skip_and_return(void *data)
 {
     if (!sigsetjmp(landing, 0))
-        descend(skipped, DEPTH, jump);
+        descend(skipped, DEPTH, hook_and_jump);
     return data;
 }
 
@@ -167,7 +193,7 @@ static void run_thread(void *(*function)(void *))
 static void test_thread_exit(void)
 {
     run_thread(skip_and_return);
-    CHECK(all_reported(skipped, DEPTH, PCSLOT_ABANDONED));
+    CHECK(all_reported(skipped, DEPTH, PCSLOT_ABANDONED) && handler_ticket.reports);
     for (int i = 0; i < 2; i++) {
         cleanups = 0;
         end_thread = i ? cancel_thread : exit_thread;

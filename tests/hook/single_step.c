@@ -7,6 +7,7 @@
 #include "tickets.h"
 
 #include <execinfo.h>
+#include <setjmp.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -101,6 +102,10 @@ static bool step(ucontext_t *context)
         return false;
     steps++;
     check_walk(context);
+    /* That deep, it is in a walk of its own, which is long and changes nothing. */
+    uintptr_t depth = (uintptr_t)slot - (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+    if (!(actions & 1u << RELOCATE) && depth > sizeof(pcslot_iter) && steps % 32)
+        return true;
     for (enum action action = 0; action < ACTIONS; action++) {
         if (!(actions & 1u << action))
             continue;
@@ -192,6 +197,24 @@ static void abandoning(void)
     CHECK_OK(pcslot_hooks_abandon(dead_slot, sizeof word));
 }
 
+static jmp_buf landing;
+
+static void jump(void)
+{
+    longjmp(landing, 1);
+}
+
+/* The library's own frames lie in the range. */
+static void abandoning_own_stack(void)
+{
+    if (!setjmp(landing))
+        descend(tickets, used = 2, jump);
+    char *high;
+    __asm__ volatile("mov %%rsp, %0" : "=r"(high));
+    START_STEPPING();
+    CHECK_OK(pcslot_hooks_abandon(high - 128, 128));
+}
+
 static void (*scenario)(void);
 
 static NOINLINE void callee(void)
@@ -207,22 +230,20 @@ static NOINLINE void run(const char *name, void (*function)(void), unsigned want
 {
     scenario = function;
     actions = wanted;
-    for (int stepping = 0; stepping < 2; stepping++) { /* the first round binds symbols */
-        step_with(stepping ? step : NULL);
-        memset(tickets, 0, sizeof tickets);
-        memset(outcomes, 0, sizeof outcomes);
-        used = steps = 0;
-        outer_pc = 0;
-        redirects = false;
-        int result = run_at(0, callee);
-        CHECK(result == moved + (redirects ? BY_OTHER_EXIT : 0));
-        CHECK(!redirects || original_pc == place(moved) + AFTER_CALL);
-        for (size_t i = 0; i < used; i++)
-            CHECK(tickets[i].reports == 1);
-        CHECK(!used || unhooked || tickets[used - 1].reason == reason);
-        for (size_t i = 0; i < added_count; i++)
-            CHECK(added[i].reports == 1 && added[i].reason != PCSLOT_ABANDONED);
-    }
+    memset(tickets, 0, sizeof tickets);
+    memset(outcomes, 0, sizeof outcomes);
+    used = steps = 0;
+    outer_pc = 0;
+    redirects = false;
+    int result = run_at(0, callee);
+    CHECK(result == moved + (redirects ? BY_OTHER_EXIT : 0));
+    CHECK(!redirects || original_pc == place(moved) + AFTER_CALL);
+    for (size_t i = 0; i < used; i++)
+        CHECK(tickets[i].reports == 1);
+    CHECK(!used || unhooked || tickets[used - 1].reason == reason);
+    for (size_t i = 0; i < added_count; i++)
+        CHECK(added[i].reports == 1 &&
+              (added[i].reason != PCSLOT_ABANDONED || reason == PCSLOT_ABANDONED));
     if (is_copy)
         _exit((int)outcome);
     fprintf(stderr, "%s: %u steps, busy at %u\n", name, steps, outcomes[RELOCATE][1]);
@@ -240,6 +261,8 @@ int main(void)
     backtrace(&pc, 1); /* loads libgcc */
     generate();
     code = add_code(0);
+    step_with(step);
+    RUN(one_hook, usual, PCSLOT_RETURNED); /* makes the table */
     RUN(one_hook, usual, PCSLOT_RETURNED);
     RUN(two_hooks, usual, PCSLOT_RETURNED);
     RUN(over_dead_hook, usual, PCSLOT_RETURNED);
@@ -247,5 +270,6 @@ int main(void)
     RUN(redirection, usual, PCSLOT_RETURNED);
     RUN(redirection_below_hook, usual, PCSLOT_RETURNED);
     RUN(abandoning, 1u << HOOK_DEAD_SLOT, PCSLOT_ABANDONED);
+    RUN(abandoning_own_stack, 1u << HOOK_ALL, PCSLOT_ABANDONED);
     puts("ok");
 }
