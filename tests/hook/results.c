@@ -74,6 +74,18 @@ static NOINLINE void unhooked(void)
     CHECK_OK(pcslot_unhook_slot(OWN_SLOT(), NULL));
 }
 
+static void round_up(pcslot_return *ret, void *data)
+{
+    (void)ret;
+    (void)data;
+    fesetround(FE_UPWARD);
+}
+
+static NOINLINE void only_mode_changed(void)
+{
+    CHECK_OK(pcslot_hook_return(OWN_SLOT(), round_up, NULL));
+}
+
 static void test_results(void)
 {
     fenv_t before;
@@ -88,6 +100,7 @@ static void test_results(void)
         struct pair pair = two_doubles();
         CHECK(pair.first == (replacing ? 5 : half) && pair.second == -half);
     }
+    only_mode_changed();
     fegetenv(&after);
     const unsigned top_and_exceptions = 0x38ff;
     CHECK(calls == 7 && before.__mxcsr == after.__mxcsr && after.__tags == 0xffff);
