@@ -4,10 +4,11 @@
 
 #include <pcslot.h>
 
-#define EACH_FUNCTION(X)                                                                      \
-    X(hook_return)                                                                            \
-    X(unhook_slot) X(resolve) X(is_trampoline) X(resolver_add) X(resolver_remove) X(code_add) \
-        X(code_remove) X(relocate)
+/* clang-format off */
+#define EACH_FUNCTION(X)                                                           \
+    X(hook_return) X(unhook_slot) X(resolve) X(is_trampoline) X(resolver_add)      \
+    X(resolver_remove) X(code_add) X(code_remove) X(relocate)
+/* clang-format on */
 
 #define MEMBER(name) __typeof__(pcslot_##name) *(name);
 #define ADDRESS(name) pcslot_##name,
