@@ -15,14 +15,18 @@
 #include <pcslot/base.h>
 #include <pcslot/code.h>
 #include <pcslot/events.h>
+#include <pcslot/faults.h>
 #include <pcslot/hook.h>
 #include <pcslot/layout.h>
 #include <pcslot/registers.h>
 #include <pcslot/relocate.h>
 #include <pcslot/resolve.h>
+#include <pcslot/roots.h>
 #include <pcslot/sample.h>
 #include <pcslot/stack.h>
+#include <pcslot/threads.h>
 #include <pcslot/transition.h>
 #include <pcslot/walk.h>
+#include <pcslot/watermark.h>
 
 #endif

@@ -2,15 +2,19 @@ pcslotinclude_HEADERS = \
 	include/pcslot/base.h \
 	include/pcslot/code.h \
 	include/pcslot/events.h \
+	include/pcslot/faults.h \
 	include/pcslot/hook.h \
 	include/pcslot/layout.h \
 	include/pcslot/registers.h \
 	include/pcslot/relocate.h \
 	include/pcslot/resolve.h \
+	include/pcslot/roots.h \
 	include/pcslot/sample.h \
 	include/pcslot/stack.h \
+	include/pcslot/threads.h \
 	include/pcslot/transition.h \
-	include/pcslot/walk.h
+	include/pcslot/walk.h \
+	include/pcslot/watermark.h
 
 LIB_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib -I$(top_srcdir)/lib/arch/x86_64
 # -fno-plt: the lazy binder is slow and needs more stack than a signal handler may have.
@@ -41,6 +45,7 @@ libpcslot_la_SOURCES = \
 	lib/arch/x86_64/asm.h \
 	lib/arch/x86_64/context.c \
 	lib/arch/x86_64/exports.S \
+	lib/arch/x86_64/guard.S \
 	lib/arch/x86_64/instructions.c \
 	lib/arch/x86_64/machine.h \
 	lib/arch/x86_64/saved.c \
@@ -72,8 +77,16 @@ libpcslot_la_SOURCES = \
 	lib/dwarf/expression.c \
 	lib/dwarf/reader.c \
 	lib/dwarf/reader.h \
+	lib/gc/attach.c \
+	lib/gc/bracket.c \
 	lib/gc/gc.h \
+	lib/gc/interrupt.c \
+	lib/gc/mutator.h \
 	lib/gc/relocate.c \
+	lib/gc/rest.c \
+	lib/gc/roots.c \
+	lib/gc/watermark.c \
+	lib/gc/world.c \
 	lib/hook/attach.c \
 	lib/hook/detach.c \
 	lib/hook/frames.c \
@@ -88,9 +101,11 @@ libpcslot_la_SOURCES = \
 	lib/os/posix/modules.c \
 	lib/os/posix/posix.h \
 	lib/os/posix/process.c \
+	lib/os/posix/signals.c \
 	lib/os/posix/startup.c \
 	lib/os/posix/thread.c \
 	lib/os/posix/unwinder.c \
+	lib/os/posix/wait.c \
 	lib/resolve/chain.c \
 	lib/resolve/exported.c \
 	lib/resolve/resolve.h \
@@ -112,6 +127,7 @@ libpcslot_la_SOURCES = \
 	lib/walk/frame.c \
 	lib/walk/full_rule.c \
 	lib/walk/generated.c \
+	lib/walk/sampled.c \
 	lib/walk/start.c \
 	lib/walk/step.c \
 	lib/walk/transitions.c \

@@ -23,9 +23,9 @@
 #define PCS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PCS_WORD sizeof(uintptr_t)
 
-#define PCS_EACH_BIT(index, mask)                                               \
-    for (uint32_t index##_rest = (mask), index;                                 \
-         index##_rest && (index = (uint32_t)__builtin_ctz(index##_rest), true); \
+#define PCS_EACH_BIT(index, mask)                                                 \
+    for (uint32_t index##_rest = (mask), index;                                   \
+         index##_rest && ((index) = (uint32_t)__builtin_ctz(index##_rest), true); \
          index##_rest &= index##_rest - 1)
 
 #define PCS_RELAXED(object) atomic_load_explicit(object, memory_order_relaxed)

@@ -10,6 +10,7 @@ struct entries {
     const struct uftrace_record *record;
     int count;
     bool unwinding; /* the slots are restored, and some entries may be those of dead frames */
+    bool running;   /* there may be newer entries, which come and go */
     bool changing;  /* libmcount was interrupted, so the newest entry may be incomplete */
 };
 
@@ -132,6 +133,9 @@ static bool outlives_slot(const struct entries *entries, int index)
     int newest = entries->count - 1;
     while (newest > index && is_dummy(entries, newest))
         newest--;
+    /* A running thread may have restored the slot from a stash that has been rewritten since. */
+    if (entries->running)
+        return !entries->unwinding && !is_overtaken(entries, index);
     if (newest == index || entries->unwinding || is_overtaken(entries, index))
         return false;
     return entries->changing || pcs_uftrace_is_trampoline(*entry_at(entries, newest)->slot);
@@ -151,6 +155,12 @@ static bool is_mid_change(const pcslot_query *query)
     return false;
 }
 
+static int count_entries(const struct uftrace_record *record)
+{
+    return (size_t)record->depth > pcs_uftrace.max_depth ? (int)pcs_uftrace.max_depth
+                                                         : record->depth;
+}
+
 static bool get_entries(const pcslot_query *query, struct entries *entries)
 {
     struct uftrace_record *record = NULL;
@@ -159,9 +169,13 @@ static bool get_entries(const pcslot_query *query, struct entries *entries)
     *entries = (struct entries){.record = record};
     if (!record)
         return true;
-    entries->count = record->depth;
-    if ((size_t)entries->count > pcs_uftrace.max_depth)
-        entries->count = (int)pcs_uftrace.max_depth;
+    if (query->flags & PCSLOT_QUERY_RUNNING) {
+        entries->count = (int)(pcs_session_of(query)->built_in_mark / 2);
+        entries->unwinding = pcs_session_of(query)->built_in_mark % 2;
+        entries->running = true;
+        return true;
+    }
+    entries->count = count_entries(record);
     entries->unwinding =
         record->in_exception || (muted_here && !(query->flags & PCSLOT_QUERY_OTHER_THREAD));
     entries->changing = record->inside && !entries->unwinding;
@@ -232,15 +246,41 @@ static void rewritten(const pcslot_query *query, uintptr_t from, uintptr_t to, v
     }
 }
 
-static bool mute(bool muted)
+static struct uftrace_record *own_record(void)
 {
     struct uftrace_record *record;
-    if (pcs_uftrace.estimates || !pcs_uftrace_record(pcs_os_thread_self(), &record) || !record)
+    return !pcs_uftrace.estimates && pcs_uftrace_record(pcs_os_thread_self(), &record) ? record
+                                                                                       : NULL;
+}
+
+static bool mute(bool muted)
+{
+    struct uftrace_record *record = own_record();
+    if (!record)
         return false;
     bool was_muted = record->inside;
     muted_here = muted && (muted_here || !was_muted);
     record->inside = muted;
     return was_muted;
+}
+
+static bool is_busy(void)
+{
+    const struct uftrace_record *record = own_record();
+    return record && record->inside;
+}
+
+/* Twice the number of entries that will stay, plus one if the stack is being unwound. */
+static uintptr_t mark(uintptr_t sp)
+{
+    struct entries entries = {.record = own_record()};
+    if (!entries.record)
+        return 0;
+    int count = count_entries(entries.record);
+    while (count && (is_dummy(&entries, count - 1) ||
+                     sp - (uintptr_t)entry_at(&entries, count - 1)->slot - 1 < PCS_PAGE))
+        count--;
+    return 2 * (uintptr_t)count + entries.record->in_exception;
 }
 
 void pcs_uftrace_init(void)
@@ -252,6 +292,7 @@ void pcs_uftrace_init(void)
         .rewritten = rewritten,
         .flags = PCSLOT_RESOLVER_ANY_THREAD,
     };
+    static const struct pcs_built_in operations = {mute, is_busy, mark};
     if (pcs_uftrace_read_image())
-        pcs_resolver_build_in(&resolver, mute);
+        pcs_resolver_build_in(&resolver, &operations);
 }

@@ -92,6 +92,11 @@ typedef struct pcslot_layout_desc {
      * and so are frames stopped in an edge. */
     const int32_t *code_words;
     size_t code_word_count;
+
+    /* Any kind: where the frame spills values, for pcslot_frame_roots(). If the size is 0, that is
+     * from sp up to the saved registers. */
+    int32_t spill_offset;
+    uint32_t spill_size;
 } pcslot_layout_desc;
 
 /* Checks and copies a description. The caller owns one reference to the result. Signal-safe. */

@@ -6,7 +6,8 @@
  * time.
  *
  * The runtime's duties: add every stack that has frames of the moving code, and keep those frames
- * from running between adding the stack and the commit. One thread at a time uses a transaction. */
+ * from running between adding the stack and the commit. Several threads may collect work
+ * for one transaction at once. */
 #ifndef PCSLOT_RELOCATE_H
 #define PCSLOT_RELOCATE_H
 

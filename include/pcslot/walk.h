@@ -1,4 +1,5 @@
-/* The frame iterator. Walks are precise: each step gives a right frame, the end, or an error.
+/* The frame iterator. Walks are precise by default: each step gives a right frame, the end, or an
+ * error.
  *
  *     pcslot_iter iter;
  *     const pcslot_frame *frame;
@@ -69,6 +70,13 @@ typedef struct pcslot_iter {
 /* The context or the registers were saved by a call (getcontext, swapcontext, a fiber switch), so
  * the pc is a return address. Otherwise it is an interrupted pc, as in a signal handler. */
 #define PCSLOT_WALK_AT_CALL 0x2u
+/* A sampled walk, for profilers: it survives any registers and any stack contents, and guesses
+ * where a frame-pointer prologue is that no layout describes. Its frames cannot be changed or
+ * hooked. It ends in PCSLOT_ERR_FAULT at memory that cannot be read: see pcslot/faults.h. */
+#define PCSLOT_WALK_SAMPLED 0x4u
+/* With the former: the caller knows that SIGSEGV and SIGBUS are not blocked, which saves the system
+ * call that finds out. */
+#define PCSLOT_WALK_MAY_FAULT 0x8u
 
 /* NULL, or all zero but for the size, gives a full walk of a stack of the calling thread. */
 typedef struct pcslot_walk_options {
@@ -84,6 +92,13 @@ typedef struct pcslot_walk_options {
 /* Starts at the calling function, which must not return while the iterator is in use. Registers
  * that no frame has saved are reported at a copy in the iterator. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_iter_init(pcslot_iter *iter, const pcslot_walk_options *options);
+
+/* Calls `function` with a walk that starts at the caller. Here the first frame has a slot, and all
+ * registers are reported where they will be loaded from, so a collector can change them.
+ * Signal-safe. */
+typedef void (*pcslot_walk_fn)(pcslot_iter *iter, void *data);
+PCSLOT_API pcslot_status pcslot_walk_here(const pcslot_walk_options *options,
+                                          pcslot_walk_fn function, void *data);
 
 /* Starts from a ucontext_t, which is used in place and must outlive the walk. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_iter_init_context(pcslot_iter *iter, void *context,
@@ -105,7 +120,12 @@ PCSLOT_API uintptr_t pcslot_iter_error_pc(const pcslot_iter *iter);
 PCSLOT_API pcslot_status pcslot_iter_slots(pcslot_iter *iter, uintptr_t **slots, size_t max,
                                            size_t *count);
 
-/* The same from the calling function, and faster, as it cannot be resumed. Signal-safe. */
+/* The same for each frame's pc. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_iter_pcs(pcslot_iter *iter, uintptr_t *pcs, size_t max,
+                                         size_t *count);
+
+/* pcslot_iter_slots() from the calling function, and faster, as it cannot be resumed. Signal-safe.
+ */
 PCSLOT_API pcslot_status pcslot_backtrace_slots(uintptr_t **slots, size_t max, size_t *count);
 
 /* What backtrace(3) would give if nothing were hooked, generated frames included. Like it, it stops

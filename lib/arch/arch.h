@@ -27,6 +27,15 @@ void pcs_arch_init(void);
 uintptr_t *pcs_context_register(void *context, unsigned number);
 /* The ucontext_t of a signal trampoline's frame. */
 void *pcs_signal_context(uintptr_t sp);
+/* Where an interrupted context has the vector registers, and where its signal frame ends. */
+void pcs_context_vectors(void *context, uintptr_t **low, uintptr_t **high);
+uintptr_t pcs_signal_frame_end(void *context);
+
+/* Calls `function` and gives true. A fault handler makes it give false instead, by resuming at
+ * pcs_guard_recovery with the sp of the frame whose pc is pcs_guard_return. */
+bool pcs_guarded(void *argument, void (*function)(void *argument));
+extern const char pcs_guard_return[];
+extern const char pcs_guard_recovery[];
 
 /* The next three read code, and only inside [low, high). */
 bool pcs_is_signal_return(const uint8_t *pc, const uint8_t *high);

@@ -11,11 +11,18 @@ struct pcs_thread {
      * may read that slot, but must not change it: the thread holds its address in a register. */
     uintptr_t *changing;
     unsigned callbacks; /* roster callbacks in progress */
+    unsigned guard;     /* in a sampled step: one more than `callbacks` was when it began */
+    pcslot_transition **transitions;
 };
 
 #define PCS_ANY_SLOT ((uintptr_t *)1)
 
 extern PCS_THREAD_LOCAL struct pcs_thread pcs_this_thread;
+
+PCS_INLINE const pcslot_transition *pcs_own_transitions(void)
+{
+    return pcs_this_thread.transitions ? *pcs_this_thread.transitions : NULL;
+}
 
 /* Returns what pcs_change_end takes. */
 PCS_INLINE uintptr_t *pcs_change_begin(uintptr_t *slot)

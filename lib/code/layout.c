@@ -57,7 +57,9 @@ static bool check_arrays(const pcslot_layout_desc *desc)
         if (offset >= 0 ? offset % (int32_t)PCS_WORD != 0 : !is_in_frame(desc, offset))
             return false;
     }
-    return true;
+    return !desc->spill_size ||
+           (is_in_frame(desc, desc->spill_offset) && desc->spill_size % PCS_WORD == 0 &&
+            desc->spill_offset + (int64_t)desc->spill_size <= SLOT_OFFSET);
 }
 
 static pcslot_status check_desc(const pcslot_layout_desc *desc)
@@ -129,6 +131,8 @@ pcslot_status pcs_layout_create(const pcslot_layout_desc *desc, pcslot_layout **
     made->edge_count = desc->edge_count;
     made->code_words = append(&tail, desc->code_words, words_size);
     made->code_word_count = desc->code_word_count;
+    made->spill_offset = desc->spill_offset;
+    made->spill_size = desc->spill_size;
     made->step = desc->step;
     made->step_data = desc->step_data;
     made->eh_frame.at = append(&tail, desc->eh_frame, desc->eh_frame_size);

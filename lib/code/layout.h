@@ -17,6 +17,8 @@ struct pcslot_layout {
     size_t edge_count;
     const int32_t *code_words;
     size_t code_word_count;
+    int32_t spill_offset;
+    uint32_t spill_size;
     pcslot_step_fn step;
     void *step_data;
     struct pcs_reader eh_frame;

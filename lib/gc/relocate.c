@@ -19,8 +19,10 @@ struct edit {
     uintptr_t to;
     pcslot_code code;
     pcslot_thread thread;
-    pcslot_status obstacle; /* matters only if the word has to change */
+    uint32_t built_in_mark;
+    bool running;
     bool is_pc;
+    int16_t obstacle; /* a status, which matters only if the word has to change */
 };
 
 struct move {
@@ -36,7 +38,7 @@ enum state {
 struct pcslot_reloc {
     struct pcs_pooled pooled;
     enum state state;
-    pcslot_status error;
+    _Atomic pcslot_status error;
     struct pcs_list edits;
     struct pcs_list moves;
 };
@@ -62,8 +64,9 @@ static pcslot_status check_open(const pcslot_reloc *reloc)
 
 static pcslot_status note(pcslot_reloc *reloc, pcslot_status status)
 {
-    if (reloc->error == PCSLOT_OK)
-        reloc->error = status;
+    pcslot_status none = PCSLOT_OK;
+    if (status != PCSLOT_OK)
+        atomic_compare_exchange_strong(&reloc->error, &none, status);
     return reloc->error;
 }
 
@@ -75,25 +78,38 @@ static struct pcs_code *claimed(const pcslot_reloc *reloc, pcslot_code code)
     return PCS_RELAXED(&object->range.state) == wanted ? object : NULL;
 }
 
-static pcslot_status declare_move(pcslot_reloc *reloc, pcslot_code code, uintptr_t start)
+static pcslot_status claim(pcslot_reloc *reloc, pcslot_code code)
 {
     struct pcs_range *range;
-    if (!pcs_range_get(&pcs_codes, code))
-        return PCSLOT_ERR_NOT_FOUND;
-    const struct pcs_code *known = claimed(reloc, code);
-    if (known)
-        return known->destination == start ? PCSLOT_OK : PCSLOT_ERR_CONFLICT;
     pcslot_status status = pcs_range_claim(&pcs_codes, code, pcs_object_ref(reloc), &range);
-    if (status != PCSLOT_OK)
-        return status;
+    if (status != PCSLOT_OK) /* perhaps another thread of this transaction was first */
+        return status == PCSLOT_ERR_BUSY && claimed(reloc, code) ? PCSLOT_OK : status;
     struct move *move = pcs_list_add(&reloc->moves, sizeof *move);
     if (!move) {
+        reloc->error = PCSLOT_ERR_NO_MEMORY;
+        __atomic_store_n(&((struct pcs_code *)range)->destination, 0, __ATOMIC_RELAXED);
         pcs_range_unclaim(&pcs_codes, range);
         return PCSLOT_ERR_NO_MEMORY;
     }
     move->code = (struct pcs_code *)range;
-    move->code->destination = start;
-    return pcs_range_check(start, PCS_RELAXED(&range->length));
+    return PCSLOT_OK;
+}
+
+static pcslot_status declare_move(pcslot_reloc *reloc, pcslot_code code, uintptr_t start)
+{
+    struct pcs_code *object = (struct pcs_code *)pcs_range_get(&pcs_codes, code);
+    if (!object)
+        return PCSLOT_ERR_NOT_FOUND;
+    pcslot_status status = pcs_range_check(start, PCS_RELAXED(&object->range.length));
+    if (status == PCSLOT_OK && !claimed(reloc, code))
+        status = claim(reloc, code);
+    if (status != PCSLOT_OK)
+        return status;
+    /* It is 0 outside transactions. */
+    uintptr_t known = __atomic_load_n(&object->destination, __ATOMIC_RELAXED);
+    if (!known)
+        known = __sync_val_compare_and_swap(&object->destination, 0, start);
+    return !known || known == start ? PCSLOT_OK : PCSLOT_ERR_CONFLICT;
 }
 
 pcslot_status pcs_reloc_move(pcslot_reloc *reloc, pcslot_code code, uintptr_t start)
@@ -155,7 +171,9 @@ static pcslot_status add_generated(pcslot_reloc *reloc, const struct pcs_walk *w
         .site = pcs_walk_site(walk),
         .from = frame->pc,
         .thread = walk->session.thread,
-        .obstacle = pcs_walk_may_set_pc(walk),
+        .built_in_mark = (uint32_t)walk->session.built_in_mark,
+        .running = walk->session.running,
+        .obstacle = (int16_t)pcs_walk_may_set_pc(walk),
         .is_pc = true,
     };
     if (status == PCSLOT_OK)
@@ -206,7 +224,7 @@ static pcslot_status prepare_edits(pcslot_reloc *reloc)
         if (edit->to == edit->from)
             continue;
         if (edit->obstacle != PCSLOT_OK)
-            return edit->obstacle;
+            return (pcslot_status)edit->obstacle;
         if (edit->site.slot && shadow_stack)
             return PCSLOT_ERR_UNSUPPORTED;
     }
@@ -252,6 +270,8 @@ static void write_edits(pcslot_reloc *reloc)
         }
         if (edit->thread != session.thread || edit->site.slot <= previous)
             pcs_session_start(&session, edit->thread);
+        session.running = edit->running;
+        session.built_in_mark = edit->built_in_mark;
         previous = edit->site.slot;
         pcs_chain_replace(&session, edit->site, edit->from, edit->to);
     }
@@ -271,8 +291,10 @@ pcslot_status pcs_reloc_commit(pcslot_reloc *reloc)
     if (!reloc || reloc->state != PREPARED)
         return reloc ? PCSLOT_ERR_STATE : PCSLOT_ERR_INVALID;
     write_edits(reloc);
-    PCS_EACH_ITEM (struct move, move, &reloc->moves)
+    PCS_EACH_ITEM (struct move, move, &reloc->moves) {
+        move->code->destination = 0;
         pcs_code_commit(move->code);
+    }
     finish(reloc);
     return PCSLOT_OK;
 }
@@ -281,8 +303,10 @@ void pcs_reloc_abort(pcslot_reloc *reloc)
 {
     if (!reloc || reloc->state == FREE)
         return;
-    PCS_EACH_ITEM (struct move, move, &reloc->moves)
+    PCS_EACH_ITEM (struct move, move, &reloc->moves) {
+        move->code->destination = 0;
         pcs_range_unclaim(&pcs_codes, &move->code->range);
+    }
     finish(reloc);
 }
 

@@ -43,6 +43,8 @@ void pcs_os_pause(unsigned round);
 /* Sets the function that an armed thread calls as it exits, with its stack's extent. Locks. */
 void pcs_os_on_thread_exit(void (*release)(uintptr_t low, uintptr_t high));
 void pcs_os_arm_thread_exit(void);
+/* Makes the calling thread call `function`, which is always the same one, as it exits. Locks. */
+bool pcs_os_call_at_thread_exit(void (*function)(void));
 /* Locks. */
 void pcs_os_on_fork_child(void (*repair)(void));
 
@@ -52,6 +54,34 @@ void pcs_os_unlock(void);
 
 /* Whether the variable is set to off, no, false or 0. Never so in a privileged program. Locks. */
 bool pcs_os_setting_is_off(const char *name);
+
+/* Monotonic nanoseconds. */
+uint64_t pcs_os_now(void);
+#define PCS_NEVER UINT64_MAX
+/* Sleeps if the word still holds `seen`, until a wake or the deadline. It may return early. */
+void pcs_os_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t deadline);
+void pcs_os_wake(_Atomic uint32_t *word);
+
+/* ---- Faults, and stopping threads ---- */
+
+/* From now on, faults go to pcs_fault_handle first. Locks. */
+void pcs_os_catch_faults(void);
+/* Whether a fault would kill the process instead. A system call. */
+bool pcs_os_faults_blocked(void);
+/* Whether a handler's information is about a bad memory access. */
+bool pcs_os_is_fault(const void *info);
+
+struct pcs_os_task {
+    int process;
+    int thread;
+};
+
+struct pcs_os_task pcs_os_task_self(void);
+int pcs_os_default_stop_signal(void);
+bool pcs_os_can_stop_with(int signal);
+/* Locks. */
+pcslot_status pcs_os_catch_stops(int signal, void (*stop)(void *context));
+bool pcs_os_send_stop(struct pcs_os_task task, int signal);
 
 /* ---- Modules ---- */
 

@@ -32,6 +32,7 @@ static pcslot_query query_for(const struct asking *asking, unsigned seat, uintpt
         .thread = session->thread ? session->thread : pcs_os_thread_self(),
         .cursor = &session->cursors[seat],
         .flags = (session->thread ? PCSLOT_QUERY_OTHER_THREAD : 0) |
+                 (session->running ? PCSLOT_QUERY_RUNNING : 0) |
                  (asking->site.slot ? 0 : PCSLOT_QUERY_INTERRUPTED),
     };
 }
@@ -103,8 +104,9 @@ static pcslot_status traverse(struct asking *asking, struct pcs_chain *chain, ui
     for (size_t steps = 1;; steps++) {
         uintptr_t *word = chain->end;
         pcslot_status status = ask_all(asking, chain);
+        /* An exchange, as the tracer of a thread that runs on may be hooking the slot again. */
         if (from != to && *word == from)
-            *word = to;
+            __sync_bool_compare_and_swap(word, from, to);
         if (status != PCSLOT_OK)
             return status == PCSLOT_END ? PCSLOT_OK : status;
         if (chain->end == landmark)

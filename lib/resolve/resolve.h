@@ -27,16 +27,27 @@ PCS_INLINE bool pcs_other_tracers(void)
 
 /* A run of questions about one stack. */
 struct pcs_session {
-    pcslot_thread thread; /* 0 for the calling thread */
-    uint32_t started;     /* the seats whose cursors are in use */
-    uint64_t additions;   /* the roster's count when they were */
+    pcslot_thread thread;    /* 0 for the calling thread */
+    uint32_t started;        /* the seats whose cursors are in use */
+    uint64_t additions;      /* the roster's count when they were */
+    bool running;            /* see PCSLOT_QUERY_RUNNING */
+    uintptr_t built_in_mark; /* from pcs_built_in_mark, or 0 */
     uintptr_t cursors[PCS_SEATS];
 };
+
+/* For the built-in resolver only. */
+PCS_INLINE const struct pcs_session *pcs_session_of(const pcslot_query *query)
+{
+    return (const void *)((char *)(query->cursor - PCS_LAST_SEAT) -
+                          offsetof(struct pcs_session, cursors));
+}
 
 PCS_INLINE void pcs_session_start(struct pcs_session *session, pcslot_thread other_thread)
 {
     session->thread = other_thread;
     session->started = 0;
+    session->running = false;
+    session->built_in_mark = 0;
     session->additions = 0;
 }
 
@@ -76,10 +87,20 @@ pcslot_status pcs_resolver_install(const pcslot_resolver *resolver, const void *
                                    void *held, pcslot_resolver_id *id);
 pcslot_resolver pcs_resolver_for_v8(pcslot_v8_resolver function, const char *name, uint32_t flags);
 
-/* Installs the one resolver that comes last and stays. `mute` stops or restarts its tracer on the
- * calling thread, and returns the earlier setting. */
-void pcs_resolver_build_in(const pcslot_resolver *resolver, bool (*mute)(bool muted));
+/* What the resolver that comes last and stays can do about its tracer, on the calling thread. */
+struct pcs_built_in {
+    /* Stops or restarts it, and returns the earlier setting. */
+    bool (*mute)(bool muted);
+    /* Whether it is in the middle of something. */
+    bool (*is_busy)(void);
+    /* Says which part of its state will stand still once the call made at `sp` has returned. */
+    uintptr_t (*mark)(uintptr_t sp);
+};
+
+void pcs_resolver_build_in(const pcslot_resolver *resolver, const struct pcs_built_in *operations);
 bool pcs_mute_built_in(bool muted);
+bool pcs_built_in_is_busy(void);
+uintptr_t pcs_built_in_mark(uintptr_t sp);
 
 #pragma GCC visibility pop
 

@@ -6,7 +6,7 @@ _Static_assert(PCSLOT_MAX_RESOLVERS == PCS_LAST_SEAT, "one seat each");
 struct pcs_roster pcs_resolver_roster;
 struct pcs_resolver pcs_resolvers[PCS_SEATS];
 
-static bool (*mute_tracer)(bool muted);
+static const struct pcs_built_in *built_in;
 
 static void fill_seat(unsigned seat, const pcslot_resolver *resolver, const char *name)
 {
@@ -87,14 +87,24 @@ pcslot_resolver_id pcs_resolver_find(const char *name)
     return id;
 }
 
-void pcs_resolver_build_in(const pcslot_resolver *resolver, bool (*mute)(bool muted))
+void pcs_resolver_build_in(const pcslot_resolver *resolver, const struct pcs_built_in *operations)
 {
     fill_seat(PCS_LAST_SEAT, resolver, resolver->name);
-    mute_tracer = mute;
+    built_in = operations;
     pcs_resolver_roster.active |= 1u << PCS_LAST_SEAT;
 }
 
 bool pcs_mute_built_in(bool muted)
 {
-    return mute_tracer && mute_tracer(muted);
+    return built_in && built_in->mute(muted);
+}
+
+bool pcs_built_in_is_busy(void)
+{
+    return built_in && built_in->is_busy();
+}
+
+uintptr_t pcs_built_in_mark(uintptr_t sp)
+{
+    return built_in ? built_in->mark(sp) : 0;
 }

@@ -5,9 +5,8 @@
 #include "stack/stacks.h"
 #include "walk/walk.h"
 
-/* Signal frames and stack switches need not lead upwards, so only a count can stop a loop. */
-#define MAX_STACK_SWITCHES 65536u
-#define RED_ZONE 128u
+/* How far below its top an sp is taken to be on a thread's own stack. */
+#define USUAL_STACK_SIZE ((uintptr_t)8 << 20)
 
 void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t sp)
 {
@@ -15,13 +14,22 @@ void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t sp)
     walk->limit = high ? high : pcs_os_stack_top(walk->session.thread, sp);
 }
 
-bool pcs_walk_can_read(const struct pcs_walk *walk, uintptr_t address)
+bool pcs_walk_can_read(struct pcs_walk *walk, uintptr_t address)
 {
     if (!pcs_is_word((void *)address))
         return false;
-    uintptr_t low = walk->frame.sp - RED_ZONE;
-    return (address - low < PCS_TRUSTED_STEP && address < walk->limit) ||
-           pcs_os_readable((void *)address);
+    uintptr_t low = walk->frame.sp - PCS_RED_ZONE;
+    return (!walk->probing && address - low < PCS_TRUSTED_STEP && address < walk->limit) ||
+           pcs_walk_probe(walk, (void *)address);
+}
+
+/* A sampled walk needs no answer: it checks each read, or survives it. */
+bool pcs_walk_can_start(struct pcs_walk *walk, uintptr_t from, uintptr_t sp)
+{
+    bool on_known_stack = walk->limit - sp < USUAL_STACK_SIZE || pcs_stack_high(sp);
+    bool near = sp - from < PCS_TRUSTED_STEP && pcs_os_stack_top(0, from) > sp;
+    return walk->flags & PCSLOT_WALK_SAMPLED || on_known_stack || near ||
+           pcs_os_readable((void *)sp);
 }
 
 static bool may_step_to(struct pcs_walk *walk, uintptr_t caller_sp)
@@ -35,11 +43,13 @@ static bool may_step_to(struct pcs_walk *walk, uintptr_t caller_sp)
     if (caller_sp == sp && !walk->next.interrupted)
         return walk->frame.flags & PCSLOT_FRAME_INTERRUPTED;
     bool switches = walk->next.interrupted || pcs_stack_high(sp) != pcs_stack_high(caller_sp - 1);
-    if (switches ? ++walk->stack_switches > MAX_STACK_SWITCHES : caller_sp < sp)
+    if (switches ? ++walk->stack_switches > PCS_MAX_STACK_SWITCHES : caller_sp < sp)
         return false;
     if (switches || caller_sp > walk->limit)
         pcs_walk_enter_stack(walk, caller_sp - 1);
-    return walk->next.interrupted || pcs_os_readable((uintptr_t *)caller_sp + PCS_SLOT_OFFSET);
+    if (walk->next.interrupted)
+        return pcs_walk_can_start(walk, sp, caller_sp);
+    return pcs_os_readable((uintptr_t *)caller_sp + PCS_SLOT_OFFSET);
 }
 
 pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot)

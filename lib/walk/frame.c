@@ -23,6 +23,8 @@ uintptr_t *pcs_frame_register(const pcslot_frame *frame, unsigned number)
 
 pcslot_status pcs_walk_may_change(const struct pcs_walk *walk, const uintptr_t *slot)
 {
+    if (walk->flags & PCSLOT_WALK_SAMPLED)
+        return PCSLOT_ERR_READ_ONLY;
     if (!walk->crossed_interruption || !slot)
         return PCSLOT_OK;
     const struct pcs_thread *thread =

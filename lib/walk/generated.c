@@ -22,6 +22,9 @@ static pcslot_status by_description(struct pcs_walk *walk, const pcslot_layout *
         if (!edge && !(layout->flags & PCSLOT_LAYOUT_INTERRUPTIBLE)) {
             if (!walk->lenient || !by_fp)
                 return PCSLOT_ERR_NOT_AT_CALL;
+            if (pcs_walk_would_fault(walk, (void *)frame->pc) ||
+                pcs_walk_would_fault(walk, (void *)(frame->pc + PCS_WORD)))
+                return PCSLOT_ERR_FAULT;
             edge = guess_edge(walk, &guess);
         }
     }
@@ -45,6 +48,8 @@ static PCS_NOINLINE pcslot_status by_callback(struct pcs_walk *walk, const pcslo
 {
     if (walk->hurried)
         return PCSLOT_ERR_UNKNOWN_REGISTER;
+    if (walk->probing)
+        return PCSLOT_ERR_FAULT;
     pcslot_step step = {0};
     for (int i = 0; i < PCS_SAVED_COUNT; i++)
         step.saved[pcs_saved_number[i]] = walk->saved[i];

@@ -1,7 +1,8 @@
 /* The ways to start a walk. */
 #include "walk/walk.h"
 
-#define KNOWN_FLAGS (PCSLOT_WALK_MANAGED_ONLY | PCSLOT_WALK_AT_CALL)
+#define KNOWN_FLAGS \
+    (PCSLOT_WALK_MANAGED_ONLY | PCSLOT_WALK_AT_CALL | PCSLOT_WALK_SAMPLED | PCSLOT_WALK_MAY_FAULT)
 
 /* A walk that could not start repeats the reason. */
 static pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *options, bool ok)
@@ -10,7 +11,7 @@ static pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *opt
     if (!options)
         options = &defaults;
     walk->frame.owner = walk;
-    walk->frame.sp = 0;
+    walk->frame.sp = walk->frame.pc = 0;
     walk->shape = 0;
     walk->error_pc = 0;
     walk->status = PCSLOT_ERR_INVALID;
@@ -20,7 +21,11 @@ static pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *opt
     walk->transition = options->transitions;
     walk->has_transitions = options->transitions != NULL;
     walk->jump = walk->after_generated = walk->crossed_interruption = false;
-    walk->lenient = walk->hurried = false;
+    walk->hurried = walk->cut_short = walk->guarded = false;
+    walk->lenient = options->flags & PCSLOT_WALK_SAMPLED;
+    walk->probing = walk->lenient && !pcs_walk_may_fault(options->flags);
+    walk->readable_page = 0;
+    walk->sampled_shape = 0;
     walk->stack_switches = 0;
     walk->busy_slot = NULL;
     walk->code.size = sizeof walk->code;
@@ -39,39 +44,74 @@ static pcslot_status start_at(struct pcs_walk *walk, uintptr_t sp)
     return PCSLOT_OK;
 }
 
+static pcslot_status start_at_given(struct pcs_walk *walk, uintptr_t sp)
+{
+    if (start_at(walk, sp) == PCSLOT_OK &&
+        !pcs_walk_can_start(walk, (uintptr_t)__builtin_frame_address(0), sp))
+        walk->status = PCSLOT_ERR_BAD_FRAME;
+    return walk->status;
+}
+
+static void aim_at_call(struct pcs_walk *walk, uintptr_t *slot, uintptr_t *saved)
+{
+    walk->next.site = pcs_site_at(slot);
+    walk->next.interrupted = false;
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        walk->next.saved[i] = saved ? &saved[i] : NULL;
+}
+
 pcslot_status pcs_walk_start_here(struct pcs_walk *walk, const pcslot_walk_options *options,
                                   struct pcs_here *here)
 {
     if (start(walk, options, true) != PCSLOT_OK)
         return walk->status;
-    if (walk->session.thread)
-        return walk->status = PCSLOT_ERR_INVALID;
-    walk->next.site = pcs_site_at(&here->return_address);
-    walk->next.interrupted = false;
-    for (int i = 0; i < PCS_SAVED_COUNT; i++)
-        walk->next.saved[i] = &here->saved[i];
+    aim_at_call(walk, &here->return_address, here->saved);
     return start_at(walk, (uintptr_t)(here + 1));
+}
+
+pcslot_status pcs_walk_start_after(struct pcs_walk *walk, const pcslot_walk_options *options,
+                                   uintptr_t pc, uintptr_t sp, uintptr_t *saved)
+{
+    if (start(walk, options, true) != PCSLOT_OK)
+        return walk->status;
+    aim_at_call(walk, NULL, saved);
+    walk->next.pc = pc;
+    return start_at(walk, sp);
+}
+
+static pcslot_status start_own(struct pcs_walk *walk, const pcslot_walk_options *options,
+                               struct pcs_here *here)
+{
+    if (pcs_walk_start_here(walk, options, here) == PCSLOT_OK && walk->session.thread)
+        walk->status = PCSLOT_ERR_INVALID;
+    return walk->status;
+}
+
+pcslot_status pcs_walk_here_from(const pcslot_walk_options *options, pcslot_walk_fn function,
+                                 void *data, struct pcs_here *here)
+{
+    pcslot_iter iter;
+    pcslot_status status =
+        function ? start_own((struct pcs_walk *)&iter, options, here) : PCSLOT_ERR_INVALID;
+    if (status == PCSLOT_OK)
+        function(&iter, data);
+    return status;
 }
 
 pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *options,
                                  struct pcs_here *here)
 {
     struct pcs_walk *walk = (struct pcs_walk *)iter;
-    if (!walk)
+    if (!walk || start_own(walk, options, here) != PCSLOT_OK)
         return PCSLOT_ERR_INVALID;
-    if (pcs_walk_start_here(walk, options, here) != PCSLOT_OK)
-        return walk->status;
     /* The stub's frame is about to go, and with it the slot, which a tracer may have hooked. */
     struct pcs_chain chain;
     walk->status = pcs_chain_follow(&walk->session, walk->next.site, &chain);
     walk->next.pc = *chain.end;
-    walk->next.site = pcs_site_at(NULL);
     if (walk->status != PCSLOT_OK)
         walk->error_pc = walk->next.pc;
-    for (int i = 0; i < PCS_SAVED_COUNT; i++) {
-        walk->first_saved[i] = here->saved[i];
-        walk->next.saved[i] = &walk->first_saved[i];
-    }
+    memcpy(walk->first_saved, here->saved, sizeof walk->first_saved);
+    aim_at_call(walk, NULL, walk->first_saved);
     return walk->status;
 }
 
@@ -98,8 +138,8 @@ pcslot_status pcs_iter_init_context(pcslot_iter *iter, void *context,
     struct pcs_walk *walk = (struct pcs_walk *)iter;
     if (!walk || start(walk, options, context != NULL) != PCSLOT_OK)
         return PCSLOT_ERR_INVALID;
-    return start_at(walk,
-                    pcs_walk_aim_at_context(walk, context, !(walk->flags & PCSLOT_WALK_AT_CALL)));
+    return start_at_given(
+        walk, pcs_walk_aim_at_context(walk, context, !(walk->flags & PCSLOT_WALK_AT_CALL)));
 }
 
 pcslot_status pcs_iter_init_registers(pcslot_iter *iter, pcslot_registers *registers,
@@ -121,5 +161,5 @@ pcslot_status pcs_iter_init_registers(pcslot_iter *iter, pcslot_registers *regis
         unsigned number = pcs_saved_number[i];
         next->saved[i] = registers->known >> number & 1 ? &registers->gpr[number] : NULL;
     }
-    return start_at(walk, registers->sp);
+    return start_at_given(walk, registers->sp);
 }

@@ -47,6 +47,9 @@ static pcslot_status arrive(struct pcs_walk *walk)
         walk->volatiles = walk->next.volatiles;
         walk->crossed_interruption = true;
     }
+    if (pcs_walk_would_fault(walk, walk->saved[0]) ||
+        pcs_walk_would_fault(walk, walk->next.site.word))
+        return PCSLOT_ERR_FAULT;
     frame->kind = PCSLOT_FRAME_NATIVE;
     frame->fp = walk->saved[0] ? *walk->saved[0] : 0;
     frame->caller_sp = 0;
@@ -68,7 +71,10 @@ static pcslot_status unwind_compact(struct pcs_walk *walk, struct pcs_rule rule)
     }
     if (kind == PCS_SHAPE_SIGNAL) {
         frame->kind = PCSLOT_FRAME_SIGNAL;
-        uintptr_t sp = pcs_walk_aim_at_context(walk, pcs_signal_context(frame->sp), true);
+        void *context = pcs_signal_context(frame->sp);
+        if (pcs_walk_would_fault(walk, pcs_context_register(context, PCS_REG_SP)))
+            return PCSLOT_ERR_FAULT;
+        uintptr_t sp = pcs_walk_aim_at_context(walk, context, true);
         return pcs_walk_set_caller(walk, sp, walk->next.site.word);
     }
     if (kind == PCS_SHAPE_FP && !walk->saved[0])
@@ -123,18 +129,51 @@ pcslot_status pcs_walk_step_raw(struct pcs_walk *walk)
     return status;
 }
 
+pcslot_status pcs_walk_end(struct pcs_walk *walk, pcslot_status status)
+{
+    walk->error_pc = status == PCSLOT_END ? 0 : walk->frame.pc;
+    walk->frame.sp = 0;
+    walk->shape = 0;
+    return walk->status = status;
+}
+
+void pcs_walk_write_out_shape(struct pcs_walk *walk)
+{
+    if (!walk->shape)
+        return;
+    memcpy(walk->next.saved, walk->saved, sizeof walk->saved);
+    pcs_shape_apply(walk->shape, walk->frame.caller_sp, walk->next.saved);
+    walk->next.site = pcs_site_at(walk->frame.return_slot);
+    walk->next.interrupted = false;
+    walk->shape = 0;
+}
+
+struct one_step {
+    struct pcs_walk *walk;
+    pcslot_status status;
+};
+
+static void take_one_step(void *argument)
+{
+    struct one_step *step = argument;
+    step->status = pcs_walk_step(step->walk);
+}
+
 PCS_NOINLINE pcslot_status pcs_walk_step(struct pcs_walk *walk)
 {
     if (walk->status != PCSLOT_OK)
         return walk->status;
+    if (PCS_UNLIKELY(walk->flags & PCSLOT_WALK_SAMPLED) && !walk->guarded) {
+        struct one_step step = {walk, PCSLOT_ERR_FAULT};
+        pcs_walk_guarded(walk, take_one_step, &step);
+        return step.status;
+    }
     bool plain = !walk->has_transitions && !(walk->flags & PCSLOT_WALK_MANAGED_ONLY);
     pcslot_status status = plain ? pcs_walk_step_raw(walk) : pcs_walk_step_with_transitions(walk);
-    if (status != PCSLOT_OK) {
-        walk->status = status;
-        walk->error_pc = status == PCSLOT_END ? 0 : walk->frame.pc;
-        walk->frame.sp = 0;
-        walk->shape = 0;
-    }
+    if (status != PCSLOT_OK)
+        return pcs_walk_end(walk, status);
+    if (PCS_UNLIKELY(walk->probing))
+        pcs_walk_write_out_shape(walk);
     return status;
 }
 
@@ -184,17 +223,55 @@ pcslot_status pcs_iter_next(pcslot_iter *iter, const pcslot_frame **frame)
     return step_quickly(walk) ? PCSLOT_OK : pcs_walk_step(walk);
 }
 
+struct batch {
+    struct pcs_walk *walk;
+    uintptr_t **slots; /* one of these two */
+    uintptr_t *pcs;
+    size_t max;
+    volatile size_t count; /* a fault may cut the loop short */
+    pcslot_status status;
+};
+
+static void fill(void *argument)
+{
+    struct batch *batch = argument;
+    struct pcs_walk *walk = batch->walk;
+    pcslot_status status = PCSLOT_OK;
+    for (size_t n = 0;
+         n < batch->max && (step_quickly(walk) || (status = pcs_walk_step(walk)) == PCSLOT_OK);) {
+        if (batch->slots)
+            batch->slots[n] = walk->frame.resolved_slot;
+        else
+            batch->pcs[n] = walk->frame.pc;
+        batch->count = ++n;
+    }
+    batch->status = status;
+}
+
+static pcslot_status run_batch(struct batch *batch, size_t *count)
+{
+    if (!batch->walk || !count || (batch->max && !batch->slots && !batch->pcs))
+        return PCSLOT_ERR_INVALID;
+    batch->status = PCSLOT_ERR_FAULT;
+    if (batch->walk->status == PCSLOT_OK && batch->walk->flags & PCSLOT_WALK_SAMPLED)
+        pcs_walk_guarded(batch->walk, fill, batch);
+    else
+        fill(batch);
+    *count = batch->count;
+    return batch->status;
+}
+
 pcslot_status pcs_iter_slots(pcslot_iter *iter, uintptr_t **slots, size_t max, size_t *count)
 {
-    struct pcs_walk *walk = pcs_walk_of_iter(iter);
-    if (!walk || !count || (max && !slots))
-        return PCSLOT_ERR_INVALID;
-    size_t n = 0;
-    pcslot_status status = PCSLOT_OK;
-    while (n < max && (step_quickly(walk) || (status = pcs_walk_step(walk)) == PCSLOT_OK))
-        slots[n++] = walk->frame.resolved_slot;
-    *count = n;
-    return status;
+    return run_batch(&(struct batch){.walk = pcs_walk_of_iter(iter), .slots = slots, .max = max},
+                     count);
+}
+
+pcslot_status pcs_iter_pcs(pcslot_iter *iter, uintptr_t *pcs, size_t max, size_t *count)
+{
+    struct batch batch = {.walk = pcs_walk_of_iter(iter), .max = max};
+    batch.pcs = pcs;
+    return run_batch(&batch, count);
 }
 
 uintptr_t pcs_iter_error_pc(const pcslot_iter *iter)

@@ -41,9 +41,11 @@ void pcs_transition_pop(pcslot_transition **head, pcslot_transition *record)
         __atomic_store_n(head, record->older, __ATOMIC_RELEASE);
 }
 
-static bool next_is(const struct pcs_walk *walk, uintptr_t kind)
+static bool next_is(struct pcs_walk *walk, uintptr_t kind)
 {
-    return walk->transition && walk->transition->kind == kind;
+    const pcslot_transition *record = walk->transition;
+    return pcs_is_word(record) && !pcs_walk_would_fault(walk, record) &&
+           !pcs_walk_would_fault(walk, &record->slot) && record->kind == kind;
 }
 
 static void pass_record(struct pcs_walk *walk)
@@ -56,7 +58,15 @@ static pcslot_status jump(struct pcs_walk *walk)
 {
     const pcslot_transition *exit = walk->transition;
     walk->jump = false;
-    if (!pcs_is_word(exit->slot) || !pcs_is_word((void *)exit->sp) || exit->older == exit)
+    if (!pcs_is_word(exit->slot) || !pcs_is_word((void *)exit->sp))
+        return PCSLOT_ERR_BAD_FRAME;
+    /* The list could be a loop. */
+    uintptr_t from = walk->frame.sp;
+    if ((uintptr_t)exit->slot <= from && ++walk->stack_switches > PCS_MAX_STACK_SWITCHES)
+        return PCSLOT_ERR_BAD_FRAME;
+    pcs_walk_enter_stack(walk, exit->sp);
+    if (exit->sp - (uintptr_t)exit->slot > PCS_TRUSTED_STEP ||
+        !pcs_walk_can_start(walk, from, exit->sp))
         return PCSLOT_ERR_BAD_FRAME;
     walk->frame = (pcslot_frame){
         .kind = PCSLOT_FRAME_EXIT,
@@ -71,7 +81,6 @@ static pcslot_status jump(struct pcs_walk *walk)
     walk->next.saved[0] = (uintptr_t *)&exit->fp;
     walk->shape = 0;
     walk->status = PCSLOT_OK;
-    pcs_walk_enter_stack(walk, exit->sp);
     pass_record(walk);
     return PCSLOT_OK;
 }
@@ -99,7 +108,9 @@ static void match_records(struct pcs_walk *walk)
 /* After a frame that could not be unwound. Gives the error again unless the records bridge it. */
 static pcslot_status bridge(struct pcs_walk *walk, pcslot_status error, bool after_generated)
 {
-    if (walk->frame.kind == PCSLOT_FRAME_GENERATED || !walk->has_transitions)
+    /* A tracer that is busy may hold the address of any frame further out. */
+    if (walk->frame.kind == PCSLOT_FRAME_GENERATED || !walk->has_transitions ||
+        error == PCSLOT_ERR_BUSY || error == PCSLOT_ERR_FAULT)
         return error;
     if (error == PCSLOT_ERR_NO_UNWIND_INFO && after_generated &&
         next_is(walk, PCSLOT_TRANSITION_ENTRY)) {
@@ -113,7 +124,10 @@ static pcslot_status bridge(struct pcs_walk *walk, pcslot_status error, bool aft
     if (error != PCSLOT_ERR_NO_UNWIND_INFO || next_is(walk, PCSLOT_TRANSITION_ENTRY))
         return error;
     walk->jump = next_is(walk, PCSLOT_TRANSITION_EXIT);
-    if (!walk->jump)
+    if (!walk->jump && walk->transition)
+        return PCSLOT_ERR_BAD_FRAME; /* a record of neither kind */
+    walk->cut_short = !walk->jump;
+    if (walk->cut_short)
         walk->status = PCSLOT_END;
     return PCSLOT_OK;
 }
@@ -127,12 +141,7 @@ static pcslot_status step_once(struct pcs_walk *walk)
     pcslot_status status = pcs_walk_step_raw(walk);
     if (status != PCSLOT_OK)
         return status == PCSLOT_END ? status : bridge(walk, status, after_generated);
-    /* Keep every step on this path, by writing a shape out. */
-    if (walk->shape) {
-        memcpy(walk->next.saved, walk->saved, sizeof walk->saved);
-        pcs_shape_apply(walk->shape, walk->frame.caller_sp, walk->next.saved);
-        walk->shape = 0;
-    }
+    pcs_walk_write_out_shape(walk); /* so that the next step comes here too */
     if (walk->frame.kind == PCSLOT_FRAME_GENERATED) {
         walk->after_generated = true;
         /* This frame is the one that the exit leads to, or has linked it but not called yet. */

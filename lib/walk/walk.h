@@ -50,6 +50,12 @@ struct __attribute__((may_alias)) pcs_walk {
     bool lenient; /* may guess where an undescribed prologue is */
     bool hurried; /* has not kept track of all registers */
     bool crossed_interruption;
+    bool
+        cut_short; /* it ended at native code without unwind information, past all managed frames */
+    bool guarded;  /* a sampled walk is inside pcs_walk_guarded */
+    bool probing;  /* a sampled walk that must not fault */
+    uintptr_t readable_page;
+    pcs_shape sampled_shape;
     unsigned stack_switches;
     uintptr_t *busy_slot;
     uintptr_t first_saved[PCS_SAVED_COUNT];
@@ -78,6 +84,10 @@ PCS_INLINE struct pcs_site pcs_walk_site(const struct pcs_walk *walk)
     return (struct pcs_site){frame->slot, usual ? frame->slot : walk->site_slot};
 }
 
+/* Signal frames, jumps and stack switches need not lead upwards, so only a count can stop a loop.
+ */
+#define PCS_MAX_STACK_SWITCHES 65536u
+
 /* The largest step that is taken without checking that the memory is there. */
 #define PCS_TRUSTED_STEP ((uintptr_t)1 << 20)
 
@@ -98,6 +108,27 @@ PCS_INLINE void pcs_shape_apply(pcs_shape shape, uintptr_t caller_sp, uintptr_t 
 /* Starts at the caller of an entry stub that is still running, so the first frame has a slot. */
 pcslot_status pcs_walk_start_here(struct pcs_walk *walk, const pcslot_walk_options *options,
                                   struct pcs_here *here);
+/* Starts at a frame whose callee has returned, so it has no slot. `saved` may be NULL. */
+pcslot_status pcs_walk_start_after(struct pcs_walk *walk, const pcslot_walk_options *options,
+                                   uintptr_t pc, uintptr_t sp, uintptr_t *saved);
+/* Ends the walk, and returns `status`. */
+pcslot_status pcs_walk_end(struct pcs_walk *walk, pcslot_status status);
+/* Makes the next step take the general way. */
+void pcs_walk_write_out_shape(struct pcs_walk *walk);
+/* Whether the top of a stack that the walk was sent to, by a context, can be read. */
+bool pcs_walk_can_start(struct pcs_walk *walk, uintptr_t from, uintptr_t sp);
+
+/* For sampled walks: whether faults can be recovered from, running steps so that they are, and
+ * asking the kernel instead. */
+bool pcs_walk_may_fault(uint32_t flags);
+void pcs_walk_guarded(struct pcs_walk *walk, void (*steps)(void *argument), void *argument);
+bool pcs_walk_probe(struct pcs_walk *walk, const void *word);
+
+PCS_INLINE bool pcs_walk_would_fault(struct pcs_walk *walk, const void *word)
+{
+    return PCS_UNLIKELY(walk->probing) && word && !pcs_walk_probe(walk, word);
+}
+
 /* Notes that the walk is now on the stack around `sp`. */
 void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t sp);
 /* Makes the next frame the one in a ucontext_t, and returns its sp. */
@@ -115,7 +146,7 @@ pcslot_status pcs_unwind_fully(struct pcs_walk *walk, const struct pcs_full_rule
 /* Their common end: checks the caller's sp and the slot, which may be a register or NULL. */
 pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot);
 /* Whether a word that an unwind rule points to can be read. */
-bool pcs_walk_can_read(const struct pcs_walk *walk, uintptr_t address);
+bool pcs_walk_can_read(struct pcs_walk *walk, uintptr_t address);
 
 uintptr_t *pcs_walk_register(struct pcs_walk *walk, unsigned number);
 /* PCSLOT_ERR_BUSY if the walk's thread was interrupted while changing this slot. */
@@ -126,6 +157,8 @@ pcslot_status pcs_walk_may_set_pc(const struct pcs_walk *walk);
 /* Called by the entry stubs. */
 pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *options,
                                  struct pcs_here *here);
+pcslot_status pcs_walk_here_from(const pcslot_walk_options *options, pcslot_walk_fn function,
+                                 void *data, struct pcs_here *here);
 int pcs_backtrace_from(void **pcs, int max, struct pcs_here *here);
 pcslot_status pcs_backtrace_slots_from(uintptr_t **slots, size_t max, size_t *count,
                                        struct pcs_here *here);

@@ -29,3 +29,23 @@ void *pcs_signal_context(uintptr_t sp)
 {
     return (void *)sp;
 }
+
+/* An fxsave image, whose last bytes say whether, and how far, an xsave image extends it. */
+void pcs_context_vectors(void *context, uintptr_t **low, uintptr_t **high)
+{
+    const size_t image_size = 512;
+    const uint32_t extended = 0x46505853;
+    const uint32_t *image = (const uint32_t *)((ucontext_t *)context)->uc_mcontext.fpregs;
+    const uint32_t *note = image ? image + 464 / sizeof *image : NULL;
+    *low = (uintptr_t *)image;
+    *high = image ? *low + (note[0] == extended ? note[1] : image_size) / PCS_WORD : NULL;
+}
+
+uintptr_t pcs_signal_frame_end(void *context)
+{
+    uintptr_t *low;
+    uintptr_t *high;
+    pcs_context_vectors(context, &low, &high);
+    uintptr_t registers_end = (uintptr_t) & ((ucontext_t *)context)->uc_mcontext.fpregs;
+    return (uintptr_t)high - registers_end < 65536 ? (uintptr_t)high : registers_end;
+}

@@ -52,3 +52,9 @@ FROM_HERE pcs_iter_init, %rdx
 FROM_HERE pcs_backtrace, %rdx
 FROM_HERE pcs_backtrace_slots, %rcx
 FROM_HERE pcs_relocate, %rdx
+FROM_HERE pcs_walk_here, %rcx
+FROM_HERE pcs_safepoint, %rdi
+FROM_HERE pcs_native_enter, %rsi
+FROM_HERE pcs_native_leave, %rsi
+FROM_HERE pcs_native_call_back, %rdx
+FROM_HERE pcs_world_stop, %rcx

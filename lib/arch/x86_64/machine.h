@@ -9,6 +9,7 @@
 #define PCS_REG_PC 16 /* also the column of the return address in unwind tables */
 #define PCS_REG_COUNT 17
 #define PCS_SAVED_COUNT 6
+#define PCS_RED_ZONE 128u /* bytes below sp that an interrupted function may be using */
 
 /* In words from the caller's sp: the slot, and the caller's fp in a frame-pointer chain. */
 #define PCS_SLOT_OFFSET (-1)

@@ -80,6 +80,23 @@ void pcs_os_arm_thread_exit(void)
         pthread_setspecific(exit_key, &exit_key);
 }
 
+static void call_value(void *function)
+{
+    ((void (*)(void))function)();
+}
+
+bool pcs_os_call_at_thread_exit(void (*function)(void))
+{
+    static pthread_key_t key;
+    static _Atomic bool made;
+    if (!made) {
+        pcs_os_lock();
+        made = made || pthread_key_create(&key, call_value) == 0;
+        pcs_os_unlock();
+    }
+    return made && pthread_setspecific(key, (void *)function) == 0;
+}
+
 void pcs_os_on_fork_child(void (*repair)(void))
 {
     pthread_atfork(NULL, NULL, repair);

@@ -1,0 +1,78 @@
+/* Stopping by signal, as the signalled thread sees it: it rests only where its stack can be walked
+ * and rewritten, and otherwise asks to be signalled again a little later. */
+#include "gc/mutator.h"
+
+/* Enough to get from a C library function out to the tracer or unwinder that called it. */
+#define FRAMES_TO_CHECK 16
+
+/* An unwinder at work holds return addresses in its own memory, and the lock that publishing needs.
+ */
+#define MAX_UNWINDERS 4
+static struct pcs_span unwinders[MAX_UNWINDERS];
+
+static bool note_unwinder(const struct pcs_module *module, void *tls, void *count)
+{
+    (void)tls;
+    size_t *n = count;
+    uintptr_t entry = (uintptr_t)pcs_os_module_symbol(module, "_Unwind_GetCFA");
+    /* A program that has one linked in would never be stopped at all. */
+    if (entry && *module->name && module->permanent &&
+        pcs_os_module_segment(module, entry, PCS_SEGMENT_TEXT, &unwinders[*n]))
+        ++*n;
+    return *n == MAX_UNWINDERS;
+}
+
+void pcs_stop_by_signal_init(void)
+{
+    size_t count = 0;
+    pcs_os_each_module(note_unwinder, &count);
+}
+
+static bool is_in_unwinder(uintptr_t pc)
+{
+    for (size_t i = 0; i < MAX_UNWINDERS; i++)
+        if (pc >= (uintptr_t)unwinders[i].start && pc < (uintptr_t)unwinders[i].end)
+            return true;
+    return false;
+}
+
+static PCS_NOINLINE bool is_good_place(void *context)
+{
+    if (pcs_this_mutator.no_stop || pcs_this_thread.changing || pcs_built_in_is_busy())
+        return false;
+    pcslot_walk_options options = {.size = sizeof options, .transitions = pcs_own_transitions()};
+    pcslot_iter iter;
+    const pcslot_frame *frame;
+    const struct pcs_walk *walk = (const struct pcs_walk *)&iter;
+    bool generated_only = PCS_RELAXED(&pcs_stopping.flags) & PCSLOT_STOP_IN_GENERATED;
+    pcs_iter_init_context(&iter, context, &options);
+    for (int i = 0; i < FRAMES_TO_CHECK; i++) {
+        pcslot_status status = pcs_iter_next(&iter, &frame);
+        /* An error further out would be there at any other place too. The collector will meet it.
+         */
+        if (status != PCSLOT_OK)
+            return i && status != PCSLOT_ERR_BUSY && status != PCSLOT_ERR_NOT_AT_CALL &&
+                   walk->error_pc != (uintptr_t)pcs_landing_pad;
+        if (walk->busy_slot || is_in_unwinder(frame->pc) || (!i && generated_only && !frame->code))
+            return false;
+    }
+    return true;
+}
+
+void pcs_stop_by_signal(void *context)
+{
+    struct pcs_mutator *self = &pcs_this_mutator;
+    if ((self->state & (PCS_WANTED | PCS_SAFE)) != PCS_WANTED)
+        return;
+    if (is_good_place(context)) {
+        struct pcs_rest rest = {.context = context};
+        pcs_rest_begin(&rest, 0);
+        pcs_rest_end();
+        return;
+    }
+    uint32_t state = PCS_WANTED;
+    if (atomic_compare_exchange_strong(&self->state, &state, PCS_WANTED | PCS_DECLINED)) {
+        pcs_stopping.awaited--; /* the collector counts it again when it signals again */
+        pcs_os_wake(&pcs_stopping.awaited);
+    }
+}

@@ -1,0 +1,120 @@
+/* The words of a frame that a collector must look at. */
+#include "code/layout.h"
+#include "hook/hook.h"
+#include "stack/stacks.h"
+#include "walk/walk.h"
+
+/* Without a declared area: from sp up to the first word that the layout says is something else. */
+static void find_spill_area(const struct pcs_walk *walk, pcslot_roots *roots)
+{
+    const pcslot_frame *frame = &walk->frame;
+    const pcslot_layout *layout = pcs_layout_of(frame->code);
+    if (layout->spill_size) {
+        roots->spill_low = (uintptr_t *)((char *)frame->caller_sp + layout->spill_offset);
+        roots->spill_high = roots->spill_low + layout->spill_size / PCS_WORD;
+        return;
+    }
+    uintptr_t *low = (uintptr_t *)frame->sp;
+    uintptr_t *high = (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET;
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        if (walk->next.saved[i] >= low && walk->next.saved[i] < high)
+            high = walk->next.saved[i];
+    roots->spill_low = low;
+    roots->spill_high = high < low ? low : high;
+}
+
+/* A frame whose caller is on another stack ends where its own stack does. */
+static uintptr_t frame_end(const pcslot_frame *frame)
+{
+    if (frame->kind == PCSLOT_FRAME_SIGNAL)
+        return pcs_signal_frame_end(pcs_signal_context(frame->sp));
+    uintptr_t high = pcs_stack_high(frame->sp);
+    if (high && frame->caller_sp && (frame->caller_sp > high || frame->caller_sp < frame->sp))
+        return high;
+    bool leaves = frame->caller_sp < frame->sp || (!high && pcs_stack_high(frame->caller_sp - 1));
+    return leaves ? frame->sp : frame->caller_sp;
+}
+
+pcslot_status pcs_frame_roots(const pcslot_frame *frame, pcslot_roots *roots)
+{
+    const struct pcs_walk *walk = pcs_walk_of_frame(frame);
+    if (!walk || !roots || roots->size < sizeof *roots)
+        return PCSLOT_ERR_INVALID;
+    *roots = (pcslot_roots){
+        .size = roots->size,
+        .offset = frame->code ? frame->pc - frame->code->start : 0,
+        .low =
+            (uintptr_t *)(frame->sp - (frame->flags & PCSLOT_FRAME_INTERRUPTED ? PCS_RED_ZONE : 0)),
+        .high = (uintptr_t *)frame_end(frame),
+        .stash = frame->flags & PCSLOT_FRAME_HOOKED ? frame->resolved_slot : NULL,
+    };
+    if (frame->code && frame->caller_sp && !(frame->flags & PCSLOT_FRAME_IN_EDGE))
+        find_spill_area(walk, roots);
+    return PCSLOT_OK;
+}
+
+struct scan {
+    pcslot_words_fn visit;
+    void *data;
+    uintptr_t *low; /* the range that is being gathered */
+    uintptr_t *high;
+};
+
+static void show_word(const struct scan *scan, uintptr_t *word)
+{
+    if (word)
+        scan->visit(word, word + 1, scan->data);
+}
+
+static void flush(const struct scan *scan)
+{
+    if (scan->low < scan->high)
+        scan->visit(scan->low, scan->high, scan->data);
+}
+
+/* The first frame's registers are in no frame. */
+static void show_registers(const struct scan *scan, struct pcs_walk *walk)
+{
+    void *context = walk->volatiles.context;
+    if (walk->frame.flags & PCSLOT_FRAME_INTERRUPTED && context) {
+        uintptr_t *low;
+        uintptr_t *high;
+        pcs_context_vectors(context, &low, &high);
+        if (low < high)
+            scan->visit(low, high, scan->data);
+    }
+    for (unsigned number = 0; number < PCS_REG_COUNT; number++)
+        show_word(scan, pcs_walk_register(walk, number));
+    show_word(scan, walk->frame.slot ? walk->frame.slot : &walk->frame.pc);
+}
+
+pcslot_status pcs_scan_conservative(pcslot_iter *iter, pcslot_words_fn visit, void *data)
+{
+    struct pcs_walk *walk = pcs_walk_of_iter(iter);
+    if (!walk || !visit || walk->flags & (PCSLOT_WALK_MANAGED_ONLY | PCSLOT_WALK_SAMPLED))
+        return PCSLOT_ERR_INVALID;
+    struct scan scan = {visit, data, NULL, NULL};
+    const pcslot_frame *frame;
+    pcslot_status status;
+    while ((status = pcs_iter_next(iter, &frame)) == PCSLOT_OK) {
+        pcslot_roots roots = {.size = sizeof roots};
+        pcs_frame_roots(frame, &roots);
+        if (!scan.low)
+            show_registers(&scan, walk);
+        show_word(&scan, roots.stash);
+        if (frame->flags & PCSLOT_FRAME_REDIRECTED)
+            show_word(&scan, &pcs_hook_redirection(pcs_walk_site(walk).slot)->function);
+        /* The frames that were jumped over lie between the last range and this one. */
+        bool bridged = frame->flags & PCSLOT_FRAME_AFTER_GAP && scan.low && roots.low > scan.high &&
+                       pcs_stack_high((uintptr_t)scan.low) == pcs_stack_high((uintptr_t)roots.low);
+        if (roots.low != scan.high && !bridged) {
+            flush(&scan);
+            scan.low = roots.low;
+        }
+        scan.high = roots.high;
+    }
+    flush(&scan);
+    if (status != PCSLOT_END)
+        return status;
+    return walk->cut_short ? PCSLOT_ERR_NO_UNWIND_INFO : PCSLOT_OK;
+}
