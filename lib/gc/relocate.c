@@ -196,6 +196,9 @@ static pcslot_status add_frames(pcslot_reloc *reloc, pcslot_iter *iter, pcslot_r
         uintptr_t answer = frame->code && visit ? visit(frame, data) : 0;
         if (frame->code)
             status = add_generated(reloc, walk, answer);
+        /* A redirection that is firing has its target in a register, and no longer shows. */
+        if (status == PCSLOT_OK)
+            status = pcs_walk_may_change(walk, pcs_walk_site(walk).slot);
         if (status == PCSLOT_OK && frame->flags & PCSLOT_FRAME_REDIRECTED)
             status = add_target(reloc, walk, answer);
         if (status != PCSLOT_OK)

@@ -25,7 +25,8 @@ enum outcome {
     BUSY
 };
 
-static pcslot_code code;
+static pcslot_code code; /* moves to the next place */
+static int home;
 static uintptr_t *slot, *dead_slot, original_pc, outer_pc;
 static struct ticket tickets[4], added[32];
 static size_t used, added_count;
@@ -59,7 +60,7 @@ static pcslot_status relocate(pcslot_iter *iter)
 {
     pcslot_reloc *reloc;
     CHECK_OK(pcslot_reloc_begin(&reloc));
-    pcslot_reloc_move(reloc, code, place(1));
+    pcslot_reloc_move(reloc, code, place(home + 1));
     pcslot_reloc_add_stack(reloc, iter, NULL, NULL);
     pcslot_status status = pcslot_reloc_prepare(reloc);
     moved = status == PCSLOT_OK;
@@ -176,7 +177,7 @@ static void unhooking(void)
 
 static void redirection(void)
 {
-    redirect(place(0) + OTHER_EXIT);
+    redirect(place(home) + OTHER_EXIT);
     START_STEPPING();
 }
 
@@ -236,8 +237,8 @@ static NOINLINE void run(const char *name, void (*function)(void), unsigned want
     outer_pc = 0;
     redirects = false;
     int result = run_at(0, callee);
-    CHECK(result == moved + (redirects ? BY_OTHER_EXIT : 0));
-    CHECK(!redirects || original_pc == place(moved) + AFTER_CALL);
+    CHECK(result == home + moved + (redirects ? BY_OTHER_EXIT : 0));
+    CHECK(!redirects || original_pc == place(home ? 0 : moved) + AFTER_CALL);
     for (size_t i = 0; i < used; i++)
         CHECK(tickets[i].reports == 1);
     CHECK(!used || unhooked || tickets[used - 1].reason == reason);
@@ -271,5 +272,7 @@ int main(void)
     RUN(redirection_below_hook, usual, PCSLOT_RETURNED);
     RUN(abandoning, 1u << HOOK_DEAD_SLOT, PCSLOT_ABANDONED);
     RUN(abandoning_own_stack, 1u << HOOK_ALL, PCSLOT_ABANDONED);
+    code = add_code(home = 2); /* only the target moves */
+    RUN(redirection, 1u << RELOCATE, PCSLOT_RETURNED);
     puts("ok");
 }
