@@ -4,6 +4,7 @@ examples_minivm_minivm_SOURCES = \
 	examples/minivm/codegen_x86_64.c \
 	examples/minivm/collector.c \
 	examples/minivm/deoptimiser.c \
+	examples/minivm/events.c \
 	examples/minivm/helpers.c \
 	examples/minivm/lexer.c \
 	examples/minivm/lexer.h \

@@ -15,7 +15,7 @@
 
 static size_t footprint(const struct code *code)
 {
-    return (code->length + CODE_ALIGNMENT - 1) / CODE_ALIGNMENT * CODE_ALIGNMENT;
+    return (code->length + CODE_PADDING + CODE_ALIGNMENT - 1) / CODE_ALIGNMENT * CODE_ALIGNMENT;
 }
 
 static void protect(const struct space *space, int protection)
@@ -97,7 +97,7 @@ static void install(struct vm *vm, struct code *code)
         .data = code,
         .layout = NULL, /* a frame-pointer chain */
     };
-    check(pcslot_code_add(&info, &code->handle), "register code");
+    events_add_code(vm, code, &info);
 }
 
 void code_install_all(struct vm *vm)
@@ -110,12 +110,14 @@ void code_install_all(struct vm *vm)
             if (reads_global(function, global))
                 function->optimised = compile(vm, function, TIER_OPTIMISED);
     }
+    events_add_runtime(vm);
     vm->space = space_create(vm->codes);
     for (struct code *code = vm->codes; code; code = code->next)
         install(vm, code);
     space_seal(&vm->space);
     for (size_t i = 0; i < program->function_count; i++)
         code_update_entry(&program->functions[i]);
+    events_poll(vm);
 }
 
 void code_free(struct code **link)
@@ -124,6 +126,7 @@ void code_free(struct code **link)
     check(pcslot_code_remove(code->handle), "remove code");
     *link = code->next;
     free(code->return_offsets);
+    free(code->lines);
     free(code);
 }
 
@@ -131,6 +134,7 @@ void code_free_all(struct vm *vm)
 {
     while (vm->codes)
         code_free(&vm->codes);
+    check(pcslot_runtime_remove(vm->runtime), "remove the runtime");
     unmap(&vm->space);
     for (size_t i = 0; i < POISONED_SPACES; i++)
         unmap(&vm->poisoned[i]);

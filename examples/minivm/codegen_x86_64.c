@@ -220,6 +220,14 @@ static void emit_instruction(struct code *code, const struct program *program,
     with_cell(code, STORE, RAX, cell);
 }
 
+static void note_line(struct code *code, int line)
+{
+    if (code->line_count && code->lines[code->line_count - 1].line == (uint32_t)line)
+        return;
+    code->lines = grow(code->lines, code->line_count, sizeof *code->lines);
+    code->lines[code->line_count++] = (pcslot_line){(uint32_t)code->length, (uint32_t)line, 0};
+}
+
 struct code *codegen_compile(const struct program *program, struct function *function,
                              enum tier tier)
 {
@@ -230,9 +238,11 @@ struct code *codegen_compile(const struct program *program, struct function *fun
     code->tier = tier;
     code->return_offsets = allocate(count, sizeof *code->return_offsets);
 
+    note_line(code, function->instructions[0].line);
     emit_prologue(code);
     offsets[0] = code->length;
     for (size_t i = 0; i < count; i++) {
+        note_line(code, function->instructions[i].line);
         emit_instruction(code, program, &function->instructions[i]);
         offsets[i + 1] = code->length;
     }

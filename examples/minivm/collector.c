@@ -68,6 +68,7 @@ void collect(struct thread *thread)
     for (size_t i = 0; i < vm->program.function_count; i++)
         code_update_entry(&vm->program.functions[i]);
     space_flip(vm, space);
+    events_poll(vm);
     vm->stats.collections++;
 
     if (table) {

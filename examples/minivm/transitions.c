@@ -17,6 +17,8 @@ value call_helper(struct thread *thread, const value *arguments, const struct in
 {
     pcslot_transition record;
     pcslot_transition_exit(&thread->transitions, &record, __builtin_frame_address(0));
+    if (thread->vm->interrupted)
+        events_poll(thread->vm);
     if (thread->vm->stress)
         collect(thread);
     value result = helpers[call->operand].run(thread, arguments, call->line);

@@ -21,6 +21,8 @@ struct code {
     uint8_t *start;
     size_t length;
     uint32_t *return_offsets; /* by instruction: where its call returns to, or 0 */
+    pcslot_line *lines;
+    size_t line_count;
     pcslot_code handle;
     bool on_stack;        /* during a collection */
     uint8_t *destination; /* the same */
@@ -34,6 +36,8 @@ struct space {
 };
 
 #define POISONED_SPACES 16
+/* Free bytes after each code object, where perf can imagine its unwind table. */
+#define CODE_PADDING 128
 
 struct vm {
     struct program program;
@@ -41,6 +45,10 @@ struct vm {
     struct space space;
     struct space poisoned[POISONED_SPACES]; /* the latest old spaces, as a ring */
     size_t next_poisoned;
+
+    pcslot_runtime *runtime;
+    pcslot_script *script;
+    _Atomic bool interrupted; /* poll at the next helper */
 
     bool stress;     /* collect around every helper */
     bool show_stack; /* at the next collection */
@@ -104,6 +112,13 @@ void collect(struct thread *thread);
 bool reads_global(const struct function *function, size_t global);
 /* Stops all use of code that has this global's value built in. */
 void deoptimise(struct thread *thread, size_t global);
+
+/* ---- events.c ---- */
+
+void events_add_runtime(struct vm *vm);
+void events_add_code(struct vm *vm, struct code *code, const pcslot_code_info *info);
+/* A safepoint: answers a session's request, and passes on what has happened to code. */
+void events_poll(struct vm *vm);
 
 /* ---- stack_table.c ---- */
 

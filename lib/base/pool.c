@@ -97,6 +97,20 @@ void *pcs_pool_check(const struct pcs_pool *pool, pcs_ref ref)
     return pcs_ref_object(ref);
 }
 
+void *pcs_pool_next(const struct pcs_pool *pool, pcs_ref *cursor)
+{
+    pcs_ref ref = *cursor ? following(pool, *cursor) : 0;
+    size_t number = *cursor ? *cursor / PCS_REFS_PER_CHUNK + 1 : 0;
+    for (; !ref && number < atomic_load(&chunk_count); number++) {
+        pcs_ref first = (pcs_ref)(number * PCS_REFS_PER_CHUNK + FIRST_REF);
+        ref = pcs_pool_check(pool, first) ? first : 0;
+    }
+    if (!ref)
+        return NULL;
+    *cursor = ref;
+    return pcs_ref_object(ref);
+}
+
 struct block {
     _Alignas(16) struct pcs_pooled pooled;
     size_t size; /* with this header */

@@ -48,6 +48,8 @@ void *pcs_pool_take(struct pcs_pool *pool);
 void pcs_pool_give(struct pcs_pool *pool, void *object);
 /* The object, if `ref` names one of this pool; any value is safe. */
 void *pcs_pool_check(const struct pcs_pool *pool, pcs_ref ref);
+/* Steps through all of a pool's objects: taken, free and never used. The cursor starts as 0. */
+void *pcs_pool_next(const struct pcs_pool *pool, pcs_ref *cursor);
 
 /* Zeroed blocks of any size, aligned to 16. */
 void *pcs_alloc(size_t size);

@@ -239,7 +239,7 @@ void pcs_range_unclaim(struct pcs_range_set *set, struct pcs_range *range)
     set_state(range, 0, PCS_RANGE_LIVE);
 }
 
-void pcs_range_remove(struct pcs_range_set *set, struct pcs_range *range)
+void pcs_range_retire(struct pcs_range_set *set, struct pcs_range *range)
 {
     uintptr_t start = PCS_RELAXED(&range->start);
     PCS_RELEASE(&range->start, 0);
@@ -247,9 +247,19 @@ void pcs_range_remove(struct pcs_range_set *set, struct pcs_range *range)
     cancel_reservation(set, range);
     if (start)
         unlink_below(set, range, start, UINTPTR_MAX);
-    /* A generation is never used twice: after the last one, the object is retired. */
+}
+
+void pcs_range_recycle(struct pcs_range_set *set, struct pcs_range *range)
+{
+    /* A generation is never used twice: after the last one, the object is given up. */
     if (PCS_RELAXED(&range->state) >> 32 != UINT32_MAX)
         pcs_pool_give(&set->pool, range);
+}
+
+void pcs_range_remove(struct pcs_range_set *set, struct pcs_range *range)
+{
+    pcs_range_retire(set, range);
+    pcs_range_recycle(set, range);
 }
 
 pcslot_status pcs_range_create(struct pcs_range_set *set, uintptr_t start, size_t length,

@@ -19,9 +19,8 @@ struct pcs_range {
 
 #define PCS_RANGE_DEAD 0u
 #define PCS_RANGE_LIVE 1u
-#define PCS_RANGE_ALONE                                                       \
-    2u /* claimed by an operation on this range alone; larger values are refs \
-        */
+/* Claimed by an operation on this range alone. Larger values are refs. */
+#define PCS_RANGE_ALONE 2u
 
 struct pcs_range_set {
     struct pcs_pool pool;
@@ -63,6 +62,9 @@ struct pcs_range *pcs_range_find(struct pcs_range_set *set, uintptr_t address, u
 pcslot_status pcs_range_claim(struct pcs_range_set *set, uint64_t handle, uint32_t claimant,
                               struct pcs_range **range);
 void pcs_range_remove(struct pcs_range_set *set, struct pcs_range *range);
+/* Removing in two steps. Between them the range is gone, but its memory is not used again. */
+void pcs_range_retire(struct pcs_range_set *set, struct pcs_range *range);
+void pcs_range_recycle(struct pcs_range_set *set, struct pcs_range *range);
 
 /* Moving: reserve for each range of the batch, check each, then commit each. pcs_range_unclaim
  * ends the claim, and undoes a reservation that was not committed. */

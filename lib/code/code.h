@@ -9,6 +9,11 @@
 
 struct pcs_publication;
 
+/* The start of what an upper layer keeps with a code object. `release` is signal-safe. */
+struct pcs_code_extra {
+    void (*release)(struct pcs_code_extra *extra);
+};
+
 /* Lookups read the atomic members without a lock, and then check that the handle still holds. */
 struct pcs_code {
     struct pcs_range range;
@@ -16,8 +21,12 @@ struct pcs_code {
     void *_Atomic data;
     const pcslot_layout *_Atomic layout;
     struct pcs_publication *_Atomic publication;
-    uintptr_t destination; /* the claimant's */
-    char short_name[24];
+    struct pcs_code_extra *extra;
+    union {
+        uintptr_t destination;         /* the claimant's */
+        struct pcs_code *next_retired; /* after removal */
+    };
+    char short_name[16];
 };
 
 extern struct pcs_range_set pcs_codes;
@@ -32,12 +41,47 @@ bool pcs_code_maps_lookup(uintptr_t address, pcslot_code_info *info);
 /* Moves a claimed object to the place reserved for it, and ends the claim. */
 void pcs_code_commit(struct pcs_code *code);
 
+/* pcs_code_add. On success the object owns `extra`. */
+pcslot_status pcs_code_add_extra(const pcslot_code_info *info, struct pcs_code_extra *extra,
+                                 pcslot_code *code);
+/* pcs_code_remove for an object that the caller has claimed. */
+void pcs_code_remove_claimed(struct pcs_code *code);
+
+enum pcs_code_change {
+    PCS_CODE_ADDED,
+    PCS_CODE_MOVED,
+    PCS_CODE_REMOVED
+};
+
+/* Is called after each change, with the object's members safe to read. It must be signal-safe. A
+ * move or a removal is reported before the next one can begin; an addition may be overtaken. */
+typedef void (*pcs_code_observer)(enum pcs_code_change change, const struct pcs_code *code,
+                                  pcslot_code handle, uintptr_t start);
+
+/* Sets the observer, or none. Changes have no fence of their own, so a caller that means to list
+ * the objects which the observer has missed must first make all threads pass one. */
+void pcs_code_observe(pcs_code_observer observer);
+
+/* Between these two, an object that was seen alive stays readable, name and all, even if another
+ * thread removes it. They make nobody wait. */
+void pcs_code_pin(void);
+void pcs_code_unpin(void);
+/* In a forked child, for the pins of threads that are gone. */
+void pcs_code_drop_pins(void);
+/* Steps through the live objects, under a pin. The cursor starts as 0, and outlasts the pin. */
+struct pcs_code *pcs_code_next(pcs_ref *cursor, pcslot_code *handle);
+
 /* Locks. */
 void pcs_code_unpublish(struct pcs_code *code);
 
 /* Writes an .eh_frame section with absolute addresses for the object, if `out` is not NULL, and
  * returns its size. */
 size_t pcs_code_write_eh_frame(const pcslot_code_info *code, uint8_t *out);
+/* The same for a profiler: with no exception handling, with addresses relative to a section that
+ * starts `distance` bytes after the code does, and followed by an .eh_frame_hdr of `*header_size`
+ * bytes. */
+size_t pcs_code_write_eh_tables(const pcslot_code_info *code, size_t distance, uint8_t *out,
+                                size_t *header_size);
 
 #pragma GCC visibility pop
 

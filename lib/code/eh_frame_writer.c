@@ -1,11 +1,21 @@
-/* Writes .eh_frame records for a code object at its present address. All pointers are absolute, so
- * the records can lie anywhere. */
+/* Writes .eh_frame records for a code object at its present address. With absolute pointers the
+ * records can lie anywhere; with relative ones they move with the code. */
 #include "code/code.h"
 #include "dwarf/cfi.h"
 
 struct writer {
     uint8_t *out; /* NULL to measure */
     size_t size;
+    uintptr_t address; /* of the section, if pointers are relative to it; otherwise 0 */
+    size_t functions;
+};
+
+#define RELATIVE (DW_EH_PE_pcrel | DW_EH_PE_sdata4)
+
+/* An entry of the table in .eh_frame_hdr. Both are distances from the header. */
+struct search_entry {
+    int32_t start;
+    int32_t fde;
 };
 
 static void put_bytes(struct writer *w, const void *bytes, size_t size)
@@ -55,15 +65,16 @@ static size_t begin_function(struct writer *w, const struct pcs_fde *fde)
     size_t cie = w->size;
     put(w, 0, 8); /* the length, and the mark of a CIE */
     put(w, 1, 1);
-    put_bytes(w, "zLP", fde->personality ? 3 : 2);
+    bool personality = fde->personality && !w->address;
+    put_bytes(w, w->address ? "zR" : "zLP", personality ? 3 : 2);
     put_bytes(w, "S", fde->signal_frame);
     put(w, 0, 1);
     put_uleb(w, fde->code_factor);
     put_sleb(w, fde->data_factor);
     put(w, fde->return_column, 1);
-    put_uleb(w, fde->personality ? 2 + PCS_WORD : 1);
-    put(w, fde->lsda_indirect ? DW_EH_PE_indirect : DW_EH_PE_absptr, 1);
-    if (fde->personality) {
+    put_uleb(w, personality ? 2 + PCS_WORD : 1);
+    put(w, w->address ? RELATIVE : fde->lsda_indirect ? DW_EH_PE_indirect : DW_EH_PE_absptr, 1);
+    if (personality) {
         put(w, fde->personality_indirect ? DW_EH_PE_indirect : DW_EH_PE_absptr, 1);
         put(w, fde->personality, PCS_WORD);
     }
@@ -73,6 +84,13 @@ static size_t begin_function(struct writer *w, const struct pcs_fde *fde)
     size_t start = w->size;
     put(w, 0, 4);
     put(w, w->size - cie, 4);
+    w->functions++;
+    if (w->address) {
+        put(w, fde->start - (w->address + w->size), 4);
+        put(w, fde->length, 4);
+        put_uleb(w, 0);
+        return start;
+    }
     put(w, fde->start, PCS_WORD);
     put(w, fde->length, PCS_WORD);
     put_uleb(w, PCS_WORD);
@@ -153,15 +171,66 @@ static void rebase(struct writer *w, const pcslot_code_info *code, const pcslot_
     }
 }
 
+static void put_section(struct writer *w, const pcslot_code_info *code)
+{
+    const pcslot_layout *layout = pcs_layout_of(code);
+    if (layout->kind == PCSLOT_LAYOUT_EH_FRAME)
+        rebase(w, code, layout);
+    else
+        make_up(w, code, layout);
+    put(w, 0, 4);
+}
+
 size_t pcs_code_write_eh_frame(const pcslot_code_info *code, uint8_t *out)
 {
     struct writer w = {.size = 0};
     w.out = out;
-    const pcslot_layout *layout = pcs_layout_of(code);
-    if (layout->kind == PCSLOT_LAYOUT_EH_FRAME)
-        rebase(&w, code, layout);
-    else
-        make_up(&w, code, layout);
-    put(&w, 0, 4);
+    put_section(&w, code);
+    return w.size;
+}
+
+static size_t read_word(const uint8_t *at)
+{
+    uint32_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+/* Reads back the section, where each FDE follows a CIE of its own, and sorts by insertion: the
+ * functions are nearly always in order already. */
+static void fill_search_table(const struct writer *w, size_t header)
+{
+    uint8_t *table = w->out + w->size;
+    size_t at = 0;
+    for (size_t count = 0; count < w->functions; count++) {
+        at += 4 + read_word(w->out + at);
+        struct search_entry entry = {(int32_t)(at + 8 + read_word(w->out + at + 8) - header),
+                                     (int32_t)(at - header)};
+        at += 4 + read_word(w->out + at);
+        uint8_t *place = table + count * sizeof entry;
+        for (; place > table && (int32_t)read_word(place - sizeof entry) > entry.start;
+             place -= sizeof entry)
+            memcpy(place, place - sizeof entry, sizeof entry);
+        memcpy(place, &entry, sizeof entry);
+    }
+}
+
+size_t pcs_code_write_eh_tables(const pcslot_code_info *code, size_t distance, uint8_t *out,
+                                size_t *header_size)
+{
+    struct writer w = {.address = code->start + distance};
+    w.out = out;
+    put_section(&w, code);
+    size_t header = w.size;
+    put(&w, 1, 1); /* the version, then the encodings of the next three items */
+    put(&w, RELATIVE, 1);
+    put(&w, DW_EH_PE_udata4, 1);
+    put(&w, DW_EH_PE_datarel | DW_EH_PE_sdata4, 1);
+    put(&w, -w.size, 4);
+    put(&w, w.functions, 4);
+    if (out)
+        fill_search_table(&w, header);
+    w.size += w.functions * sizeof(struct search_entry);
+    *header_size = w.size - header;
     return w.size;
 }

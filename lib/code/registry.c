@@ -6,6 +6,103 @@ static struct pcs_radix code_index;
 struct pcs_range_set pcs_codes = {.pool = PCS_POOL(struct pcs_code), .index = &code_index};
 _Atomic uint64_t pcs_code_epoch;
 
+#define OBSERVED 1u
+#define PIN 2u
+
+/* OBSERVED, plus a PIN for each reader. While it is 0, a change costs one test of it. */
+static _Atomic uint32_t watchers;
+static _Atomic pcs_code_observer observer;
+/* Removed objects that a reader may still be looking at. */
+static struct pcs_code *_Atomic retired;
+
+static void recycle(struct pcs_code *object)
+{
+    char *name = PCS_RELAXED(&object->name);
+    if (name != object->short_name)
+        pcs_free(name);
+    pcs_layout_release((pcslot_layout *)PCS_RELAXED(&object->layout));
+    if (object->extra)
+        object->extra->release(object->extra);
+    pcs_range_recycle(&pcs_codes, &object->range);
+}
+
+static void retire(struct pcs_code *object)
+{
+    object->next_retired = PCS_RELAXED(&retired);
+    while (!atomic_compare_exchange_weak(&retired, &object->next_retired, object))
+        continue;
+}
+
+/* A pin that is taken after the second test cannot find these objects alive. */
+static void recycle_retired(void)
+{
+    if (atomic_load(&watchers) >= PIN || !atomic_load(&retired))
+        return;
+    struct pcs_code *object = atomic_exchange(&retired, NULL);
+    bool pinned = atomic_load(&watchers) >= PIN;
+    for (struct pcs_code *next; object; object = next) {
+        next = object->next_retired;
+        (pinned ? retire : recycle)(object);
+    }
+}
+
+void pcs_code_pin(void)
+{
+    atomic_fetch_add(&watchers, PIN);
+}
+
+void pcs_code_unpin(void)
+{
+    /* Never below zero: a signal handler may have forked while this thread had a pin. */
+    uint32_t seen = PCS_RELAXED(&watchers);
+    while (seen >= PIN && !atomic_compare_exchange_weak(&watchers, &seen, seen - PIN))
+        continue;
+    recycle_retired();
+}
+
+void pcs_code_drop_pins(void)
+{
+    atomic_fetch_and(&watchers, OBSERVED);
+}
+
+void pcs_code_observe(pcs_code_observer wanted)
+{
+    atomic_store(&observer, wanted);
+    if (wanted)
+        atomic_fetch_or(&watchers, OBSERVED);
+    else
+        atomic_fetch_and(&watchers, ~OBSERVED);
+}
+
+struct pcs_code *pcs_code_next(pcs_ref *cursor, pcslot_code *handle)
+{
+    for (struct pcs_code *object; (object = pcs_pool_next(&pcs_codes.pool, cursor));) {
+        uint64_t state = atomic_load(&object->range.state);
+        *handle = state >> 32 << 32 | *cursor;
+        if ((uint32_t)state != PCS_RANGE_DEAD)
+            return object;
+    }
+    return NULL;
+}
+
+static PCS_NOINLINE void tell(enum pcs_code_change change, const struct pcs_code *object,
+                              pcslot_code handle, uintptr_t start)
+{
+    pcs_code_observer current = atomic_load(&observer);
+    if (current)
+        current(change, object, handle, start);
+}
+
+/* Another thread may have found the new object by its address, and removed it. */
+static PCS_NOINLINE void tell_added(const struct pcs_code *object, pcslot_code handle,
+                                    uintptr_t start)
+{
+    pcs_code_pin();
+    if (pcs_range_is(&object->range, handle))
+        tell(PCS_CODE_ADDED, object, handle, start);
+    pcs_code_unpin();
+}
+
 /* A runtime may register code that was linked into a module, as V8's built-ins are. */
 static void note_place(uintptr_t start)
 {
@@ -16,7 +113,8 @@ static void note_place(uintptr_t start)
         pcs_code_epoch++;
 }
 
-pcslot_status pcs_code_add(const pcslot_code_info *info, pcslot_code *code)
+pcslot_status pcs_code_add_extra(const pcslot_code_info *info, struct pcs_code_extra *extra,
+                                 pcslot_code *code)
 {
     if (!pcs_struct_ok(info, sizeof *info))
         return PCSLOT_ERR_INVALID;
@@ -40,17 +138,28 @@ pcslot_status pcs_code_add(const pcslot_code_info *info, pcslot_code *code)
     PCS_RELEASE(&object->name, memcpy(long_name ? long_name : object->short_name, name, name_size));
     PCS_RELEASE(&object->data, info->data);
     PCS_RELEASE(&object->layout, info->layout);
+    object->extra = extra;
     pcslot_code handle = pcs_range_publish(range);
     note_place(info->start);
     if (code)
         *code = handle;
+    PCS_SIGNAL_FENCE();
+    if (PCS_UNLIKELY(atomic_load(&watchers)))
+        tell_added(object, handle, info->start);
     return PCSLOT_OK;
+}
+
+pcslot_status pcs_code_add(const pcslot_code_info *info, pcslot_code *code)
+{
+    return pcs_code_add_extra(info, NULL, code);
 }
 
 void pcs_code_commit(struct pcs_code *code)
 {
     uintptr_t start = PCS_RELAXED(&code->range.reserved);
     pcs_range_commit(&pcs_codes, &code->range);
+    if (PCS_UNLIKELY(atomic_load(&watchers)))
+        tell(PCS_CODE_MOVED, code, pcs_range_handle(&code->range), start);
     pcs_range_unclaim(&pcs_codes, &code->range);
     note_place(start);
 }
@@ -71,22 +180,31 @@ pcslot_status pcs_code_move(pcslot_code code, uintptr_t start)
     return status;
 }
 
+void pcs_code_remove_claimed(struct pcs_code *code)
+{
+    if (PCS_ACQUIRE(&code->publication))
+        pcs_code_unpublish(code);
+    pcslot_code handle = pcs_range_handle(&code->range);
+    uintptr_t start = PCS_RELAXED(&code->range.start);
+    /* This ends in an exchange in the index, which orders the object's death before the test below.
+     * A reader pins before it looks, so one of the two sees the other. */
+    pcs_range_retire(&pcs_codes, &code->range);
+    if (PCS_LIKELY(!atomic_load(&watchers))) {
+        recycle(code);
+        return;
+    }
+    tell(PCS_CODE_REMOVED, code, handle, start);
+    retire(code);
+    recycle_retired();
+}
+
 pcslot_status pcs_code_remove(pcslot_code code)
 {
     struct pcs_range *range;
     pcslot_status status = pcs_range_claim(&pcs_codes, code, PCS_RANGE_ALONE, &range);
-    if (status != PCSLOT_OK)
-        return status;
-    struct pcs_code *object = (struct pcs_code *)range;
-    if (PCS_ACQUIRE(&object->publication))
-        pcs_code_unpublish(object);
-    char *name = PCS_RELAXED(&object->name);
-    char *long_name = name == object->short_name ? NULL : name;
-    const pcslot_layout *layout = PCS_RELAXED(&object->layout);
-    pcs_range_remove(&pcs_codes, range);
-    pcs_free(long_name);
-    pcs_layout_release((pcslot_layout *)layout);
-    return PCSLOT_OK;
+    if (status == PCSLOT_OK)
+        pcs_code_remove_claimed((struct pcs_code *)range);
+    return status;
 }
 
 static bool describe(const struct pcs_range *range, pcslot_code handle, uintptr_t start,

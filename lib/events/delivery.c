@@ -1,0 +1,331 @@
+/* The set of sinks, and who delivers to it.
+ *
+ * One thread at a time is the deliverer. That is not a lock: a thread that finds the post taken
+ * asks its holder for one more round and goes on. Only a caller that has asked to wait does so,
+ * and a poll when a prompt sink needs it and no sink can run the host's code. */
+#include "events/sink.h"
+
+#define EXIT_PATIENCE_NS 2000000000u
+
+static struct pcs_sink *_Atomic seats[PCSLOT_MAX_SINKS]; /* changed under the monitor */
+static _Atomic pcslot_thread deliverer;                  /* the same */
+static _Atomic bool forked;
+
+/* monitor */
+static uint32_t taken_seats;
+static uint64_t additions;
+static bool another_round;
+static bool torn;            /* the fork came in the middle of another thread's delivery */
+static _Atomic bool exiting; /* the host's callbacks may depend on what is gone */
+
+/* The sink in the next seat that has one, or NULL. `*seat` starts as 0. */
+static struct pcs_sink *next_sink(unsigned *seat)
+{
+    struct pcs_sink *sink = NULL;
+    while (!sink && *seat < PCSLOT_MAX_SINKS)
+        sink = PCS_ACQUIRE(&seats[(*seat)++]);
+    return sink;
+}
+
+static pcslot_status call_host(void *state, const pcslot_event *event, uintptr_t *note)
+{
+    (void)note;
+    const pcslot_sink_desc *desc = state;
+    return exiting ? PCSLOT_OK : desc->event(event, desc->data);
+}
+
+static pcslot_status keep_desc(void *state, const pcslot_sink_desc *desc)
+{
+    *(pcslot_sink_desc *)state = *desc;
+    return PCSLOT_OK;
+}
+
+static const struct pcs_sink_type callback_sink = {
+    .state_size = sizeof(pcslot_sink_desc),
+    .open = keep_desc,
+    .event = call_host,
+};
+
+static const struct pcs_sink_type *const types[] = {
+    [PCSLOT_SINK_CALLBACK] = &callback_sink,
+    [PCSLOT_SINK_PERF_MAP] = &pcs_perf_map_sink,
+    [PCSLOT_SINK_JITDUMP] = &pcs_jitdump_sink,
+    [PCSLOT_SINK_GDB] = &pcs_gdb_sink,
+};
+
+static bool wants_bytes(const struct pcs_sink *sink)
+{
+    return sink->type->wants_bytes || sink->desc.flags & PCSLOT_SINK_BYTES;
+}
+
+/* ---- The deliverer's work ---- */
+
+/* A callback may fork. The child must then leave the parent's files alone. */
+static void reopen_if_forked(bool *replay)
+{
+    while (PCS_UNLIKELY(PCS_RELAXED(&forked))) {
+        forked = false;
+        *replay = true;
+        struct pcs_sink *sink;
+        for (unsigned seat = 0; (sink = next_sink(&seat));)
+            pcs_dispatch_forked(sink, torn);
+        torn = false;
+    }
+}
+
+static void deliver_queue(bool *replay)
+{
+    for (struct pcs_event *next, *event = pcs_queue_take(); event; event = next) {
+        next = event->next;
+        bool wanted = event->epoch > event->runtime->stopped;
+        if (event->kind == PCSLOT_EVENT_STOP)
+            event->runtime->stopped = event->epoch;
+        struct pcs_sink *sink;
+        for (unsigned seat = 0; (sink = next_sink(&seat));) {
+            reopen_if_forked(replay);
+            if (wanted)
+                pcs_dispatch(sink, event);
+        }
+        pcs_event_free(event);
+    }
+}
+
+static void deliver_round(void)
+{
+    bool replay = false;
+    reopen_if_forked(&replay);
+    deliver_queue(&replay);
+    /* A child's runtimes may have lost their threads, so it is the deliverer that replays. */
+    for (pcs_ref cursor = 0; replay || cursor;) {
+        cursor = replay ? 0 : cursor;
+        replay = false;
+        pcs_queue_replay(NULL, &cursor);
+        deliver_queue(&replay);
+    }
+    uint64_t lost = atomic_exchange(&pcs_lost_events, 0);
+    struct pcs_sink *sink;
+    for (unsigned seat = 0; (sink = next_sink(&seat));) {
+        if (lost && !forked)
+            pcs_dispatch_lost(sink, lost);
+        if (!forked)
+            pcs_dispatch_flush(sink);
+    }
+}
+
+static void destroy(struct pcs_sink *sink)
+{
+    pcs_dispatch_close(sink);
+    pcs_events_enter();
+    taken_seats &= ~(1u << sink->seat);
+    pcs_os_monitor_leave();
+    pcs_free(sink);
+}
+
+/* Entered under the monitor, with the post free. Leaves the monitor. `leaving` is 0, or a sink for
+ * which the first round is the last. */
+static void act_as_deliverer(pcslot_sink leaving, bool undo)
+{
+    deliverer = pcs_os_thread_self();
+    do {
+        another_round = false;
+        pcs_os_monitor_leave();
+        deliver_round();
+        pcs_os_monitor_enter();
+        struct pcs_sink *sink;
+        for (unsigned seat = 0; (sink = next_sink(&seat));) {
+            if (sink->id != leaving && !sink->removed)
+                continue;
+            sink->undo = undo && sink->id == leaving;
+            seats[sink->seat] = NULL;
+            pcs_sinks_wanting_bytes -= wants_bytes(sink);
+            pcs_os_monitor_leave();
+            destroy(sink);
+            pcs_os_monitor_enter();
+        }
+    } while (another_round || forked);
+    deliverer = 0;
+    pcs_os_monitor_notify();
+    pcs_os_monitor_leave();
+}
+
+/* ---- Becoming the deliverer ---- */
+
+bool pcs_delivery_due(void)
+{
+    return atomic_load(&pcs_queue) || deliverer || PCS_RELAXED(&forked) ||
+           PCS_RELAXED(&pcs_lost_events);
+}
+
+static bool poll_should_wait(void)
+{
+    bool prompt = false;
+    struct pcs_sink *sink;
+    for (unsigned seat = 0; (sink = next_sink(&seat));) {
+        if (sink->type == &callback_sink ||
+            (sink->desc.failed && sink->desc.failed != pcs_sink_complain))
+            return false;
+        prompt |= sink->type->prompt;
+    }
+    return prompt && deliverer != pcs_os_thread_self();
+}
+
+/* Leaves the monitor. */
+static void deliver_or_delegate(void)
+{
+    if (deliverer) {
+        another_round |= atomic_load(&pcs_queue) != NULL;
+        pcs_os_monitor_leave();
+    } else {
+        act_as_deliverer(0, false);
+    }
+}
+
+void pcs_deliver(void)
+{
+    if (!pcs_delivery_due())
+        return;
+    pcs_events_enter();
+    while (deliverer && poll_should_wait())
+        pcs_os_monitor_wait(PCS_NEVER);
+    deliver_or_delegate();
+}
+
+/* Gives false if another thread still has the post. */
+static bool wait_for_post(uint64_t deadline)
+{
+    pcslot_thread self = pcs_os_thread_self();
+    while (deliverer && deliverer != self && pcs_os_monitor_wait(deadline))
+        continue;
+    return !deliverer || deliverer == self;
+}
+
+bool pcs_deliver_by(uint64_t deadline)
+{
+    pcs_events_enter();
+    bool in_time = wait_for_post(deadline);
+    deliver_or_delegate();
+    return in_time;
+}
+
+pcslot_status pcs_events_flush(void)
+{
+    pcs_deliver_by(PCS_NEVER);
+    return PCSLOT_OK;
+}
+
+void pcs_delivery_forked(void)
+{
+    if (deliverer && deliverer != pcs_os_thread_self()) {
+        torn = true;
+        deliverer = 0;
+    }
+    forked = taken_seats != 0;
+}
+
+/* Files get what is still queued when the process exits. */
+__attribute__((destructor(101))) static void finish(void)
+{
+    if (!next_sink(&(unsigned){0}))
+        return;
+    exiting = true;
+    pcs_deliver_by(pcs_os_monotonic_ns() + EXIT_PATIENCE_NS);
+}
+
+/* ---- Adding and removing sinks ---- */
+
+static bool is_valid(const pcslot_sink_desc *desc)
+{
+    if (!pcs_struct_ok(desc, sizeof *desc) || (unsigned)desc->kind >= PCS_COUNT(types))
+        return false;
+    if (desc->kind == PCSLOT_SINK_CALLBACK)
+        return desc->event && !desc->directory && !(desc->flags & ~PCSLOT_SINK_BYTES);
+    return !desc->event && !desc->flags && (desc->kind != PCSLOT_SINK_GDB || !desc->directory);
+}
+
+static bool take_seat(struct pcs_sink *sink)
+{
+    pcs_events_enter();
+    sink->seat = (unsigned)__builtin_ctz(~taken_seats);
+    bool found = sink->seat < PCSLOT_MAX_SINKS;
+    if (found)
+        taken_seats |= 1u << sink->seat;
+    sink->id = ++additions * PCSLOT_MAX_SINKS + sink->seat;
+    pcs_os_monitor_leave();
+    return found;
+}
+
+pcslot_status pcs_sink_add(const pcslot_sink_desc *desc, pcslot_sink *sink)
+{
+    if (!is_valid(desc))
+        return PCSLOT_ERR_INVALID;
+    /* The new sink is not to hear what happened before it came, nor be taken for a parent's. */
+    pcs_deliver();
+    const struct pcs_sink_type *type = types[desc->kind];
+    struct pcs_sink *made = pcs_alloc(sizeof *made + type->state_size);
+    if (!made)
+        return PCSLOT_ERR_NO_MEMORY;
+    made->type = type;
+    made->desc = *desc;
+    made->epoch = pcs_next_epoch();
+    if (!take_seat(made)) {
+        pcs_free(made);
+        return PCSLOT_ERR_LIMIT;
+    }
+    pcslot_status status = type->open ? type->open(made->state, desc) : PCSLOT_OK;
+    if (status != PCSLOT_OK) {
+        made->undo = true;
+        destroy(made);
+        return status;
+    }
+    if (sink)
+        *sink = made->id;
+    pcs_events_enter();
+    pcs_sinks_wanting_bytes += wants_bytes(made);
+    seats[made->seat] = made;
+    pcs_os_monitor_notify(); /* a poll that waits may have to stop */
+    pcs_os_monitor_leave();
+    if (type->seated)
+        type->seated(made->state);
+    return PCSLOT_OK;
+}
+
+static struct pcs_sink *find(pcslot_sink id)
+{
+    struct pcs_sink *sink = seats[id % PCSLOT_MAX_SINKS];
+    return sink && sink->id == id && !sink->removed ? sink : NULL;
+}
+
+static pcslot_status remove_sink(pcslot_sink id, bool undo)
+{
+    pcs_events_enter();
+    if (find(id))
+        wait_for_post(PCS_NEVER);
+    struct pcs_sink *sink = find(id);
+    if (sink && !deliverer) {
+        act_as_deliverer(id, undo);
+        return PCSLOT_OK;
+    }
+    if (sink) /* from a callback: it goes at the end of the round */
+        sink->removed = true;
+    pcs_os_monitor_leave();
+    return sink ? PCSLOT_OK : PCSLOT_ERR_NOT_FOUND;
+}
+
+pcslot_status pcs_sink_remove(pcslot_sink sink)
+{
+    return remove_sink(sink, false);
+}
+
+void pcs_sink_undo(pcslot_sink sink)
+{
+    remove_sink(sink, true);
+}
+
+pcslot_status pcs_sink_status(pcslot_sink sink)
+{
+    pcs_events_enter();
+    const struct pcs_sink *found = find(sink);
+    pcslot_status status = found ? found->status : PCSLOT_ERR_NOT_FOUND;
+    pcs_os_monitor_leave();
+    return status;
+}

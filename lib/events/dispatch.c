@@ -1,0 +1,154 @@
+/* Turns queued events into the story that one sink is told. Sinks come at any time, and a replay
+ * races with changes, so each event is judged against what this sink knows. */
+#include "events/sink.h"
+
+static bool is_listening(const struct pcs_sink *sink)
+{
+    return PCS_RELAXED(&sink->status) == PCSLOT_OK && !sink->removed;
+}
+
+static void forget(struct pcs_sink *sink, struct pcs_known_code *entry)
+{
+    if (sink->type->forget)
+        sink->type->forget(sink->state, entry->note);
+    pcs_known_remove(&sink->known, entry);
+}
+
+/* With NULL, of all runtimes. */
+static void forget_code_of(struct pcs_sink *sink, const pcslot_runtime *runtime)
+{
+    for (size_t i = 0; sink->known.count && i < sink->known.capacity; i++) {
+        struct pcs_known_code *entry = &sink->known.places[i];
+        while (entry->code && (!runtime || entry->runtime == runtime->id))
+            forget(sink, entry);
+    }
+    if (!sink->known.count)
+        pcs_known_free(&sink->known);
+}
+
+/* Whether the sink goes on. */
+static bool check(struct pcs_sink *sink, pcslot_status status)
+{
+    if (status < 0 && sink->status == PCSLOT_OK) {
+        sink->status = status;
+        forget_code_of(sink, NULL);
+        if (sink->desc.failed && !sink->removed)
+            sink->desc.failed(status, sink->desc.data);
+    }
+    return is_listening(sink);
+}
+
+static bool tell(struct pcs_sink *sink, const pcslot_event *event, uintptr_t *note)
+{
+    return check(sink, sink->type->event(sink->state, event, note));
+}
+
+static pcslot_event public_form(const struct pcs_event *event, pcslot_event_kind kind)
+{
+    return (pcslot_event){
+        .size = sizeof(pcslot_event),
+        .kind = kind,
+        .flags = event->flags,
+        .time = event->time,
+        .thread = event->thread,
+        .runtime = event->runtime->id,
+        .script_id = event->script ? event->script->id : 0,
+        .script_url = event->script ? event->script->url : NULL,
+    };
+}
+
+static bool announce_script(struct pcs_sink *sink, const struct pcs_event *event)
+{
+    uint64_t epoch = event->epoch > sink->epoch ? event->epoch : sink->epoch;
+    if (!event->script || event->script->announced[sink->seat] >= epoch)
+        return true;
+    event->script->announced[sink->seat] = epoch;
+    pcslot_event told = public_form(event, PCSLOT_EVENT_SCRIPT);
+    told.flags &= PCSLOT_EVENT_REPLAYED;
+    return tell(sink, &told, NULL);
+}
+
+static void dispatch_code(struct pcs_sink *sink, const struct pcs_event *event)
+{
+    struct pcs_known_code *entry = pcs_known_find(&sink->known, event->code.code);
+    pcslot_event told = public_form(event, event->kind);
+    if (event->kind == PCSLOT_EVENT_REMOVE && !entry)
+        return;
+    if (event->kind == PCSLOT_EVENT_MOVE) {
+        if (entry && entry->start == event->code.start)
+            return;
+        told.kind = entry ? PCSLOT_EVENT_MOVE : PCSLOT_EVENT_LOAD;
+        told.flags =
+            entry ? told.flags & ~PCSLOT_EVENT_REPLAYED : told.flags | PCSLOT_EVENT_REPLAYED;
+        told.old_start = entry ? entry->start : 0;
+    }
+    if (told.kind == PCSLOT_EVENT_LOAD && !announce_script(sink, event))
+        return;
+    if (!entry && !(entry = pcs_known_add(&sink->known, event->code.code))) {
+        pcs_lost_events++;
+        return;
+    }
+    entry->runtime = event->runtime->id;
+    entry->start = event->code.start;
+    told.code = &event->code;
+    if (sink->type->wants_bytes || sink->desc.flags & PCSLOT_SINK_BYTES)
+        told.bytes = event->bytes;
+    if (event->source) {
+        told.lines = event->source->line_count ? event->source->lines : NULL;
+        told.line_count = event->source->line_count;
+        told.padding = event->source->padding;
+    }
+    if (tell(sink, &told, &entry->note) && event->kind == PCSLOT_EVENT_REMOVE)
+        forget(sink, entry);
+}
+
+void pcs_dispatch(struct pcs_sink *sink, const struct pcs_event *event)
+{
+    if (!is_listening(sink))
+        return;
+    if (event->kind == PCSLOT_EVENT_SCRIPT) {
+        announce_script(sink, event);
+    } else if (event->kind == PCSLOT_EVENT_STOP) {
+        pcslot_event told = public_form(event, PCSLOT_EVENT_STOP);
+        forget_code_of(sink, event->runtime);
+        tell(sink, &told, NULL);
+    } else {
+        dispatch_code(sink, event);
+    }
+}
+
+void pcs_dispatch_lost(struct pcs_sink *sink, uint64_t count)
+{
+    pcslot_event told = {
+        .size = sizeof told,
+        .kind = PCSLOT_EVENT_LOST,
+        .time = pcs_os_monotonic_ns(),
+        .thread = pcs_os_thread_self(),
+        .lost = count,
+    };
+    if (is_listening(sink))
+        tell(sink, &told, NULL);
+}
+
+void pcs_dispatch_flush(struct pcs_sink *sink)
+{
+    if (sink->type->flush && sink->status == PCSLOT_OK)
+        check(sink, sink->type->flush(sink->state));
+}
+
+void pcs_dispatch_forked(struct pcs_sink *sink, bool torn)
+{
+    if (torn)
+        sink->known = (struct pcs_known){0};
+    pcs_known_free(&sink->known);
+    sink->epoch = pcs_next_epoch();
+    if (sink->type->reopen && sink->status == PCSLOT_OK)
+        check(sink, sink->type->reopen(sink->state));
+}
+
+void pcs_dispatch_close(struct pcs_sink *sink)
+{
+    forget_code_of(sink, NULL);
+    if (sink->type->close)
+        sink->type->close(sink->state, sink->undo);
+}

@@ -1,0 +1,152 @@
+/* Runtimes, scripts and queued events, for the files of this folder.
+ *
+ * The monitor guards what is marked "monitor", and is never held across a callback. What is marked
+ * "deliverer" belongs to the one thread that is delivering. Runtimes, scripts and sources are
+ * counted and live in pool memory, because a signal handler may drop the last reference. */
+#ifndef PCS_EVENTS_H
+#define PCS_EVENTS_H
+
+#include "code/code.h"
+#include "os/files.h"
+#include "os/os.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A runtime's `logging` word is 0, or an epoch above its PCSLOT_LOG_ flags. Each start and each
+ * replay takes a new epoch, and events carry the one that they were raised in. */
+#define PCS_LOG_BITS 2u
+#define PCS_LOG_FLAGS (PCSLOT_LOG_CODE | PCSLOT_LOG_INTERPRETED)
+
+struct pcs_payload;
+struct pcs_question;
+
+struct pcslot_runtime {
+    _Atomic size_t references;
+    uint64_t id;
+    pcslot_runtime_desc desc;
+    _Atomic uint64_t logging;
+    _Atomic bool requested;
+    _Atomic pcslot_thread poller; /* the thread that is in a poll with work to do */
+    _Atomic size_t code_count;
+
+    /* monitor */
+    pcslot_runtime *next;
+    pcslot_runtime **from; /* NULL once it is removed */
+    pcslot_script *scripts;
+    bool wants_interrupt;
+    bool wants_replay;
+    uint64_t session;             /* the one that it last served */
+    pcslot_thread server;         /* the thread that is carrying out a request */
+    struct pcs_question *asked;   /* the capture that waits for the request not yet begun */
+    struct pcs_question *serving; /* and for the one in progress */
+
+    uint64_t stopped; /* deliverer: events up to this epoch come too late */
+};
+
+struct pcslot_script {
+    _Atomic size_t references;
+    pcslot_runtime *runtime;
+    uint64_t id;
+    pcslot_script *next; /* monitor */
+    pcslot_script **from;
+    uint64_t announced[PCSLOT_MAX_SINKS]; /* deliverer: by seat, the epoch */
+    char url[];
+};
+
+/* Kept with each code object that a runtime owns. It never changes. */
+struct pcs_source {
+    struct pcs_code_extra extra;
+    _Atomic size_t references;
+    pcslot_runtime *runtime;
+    pcslot_script *script;
+    uint32_t flags;
+    uint32_t padding;
+    size_t line_count;
+    pcslot_line lines[];
+};
+
+/* It holds a reference to all that it points to. */
+struct pcs_event {
+    struct pcs_event *next;
+    pcslot_event_kind kind;
+    uint32_t flags;
+    uint64_t epoch;
+    uint64_t time;
+    pcslot_thread thread;
+    pcslot_runtime *runtime;
+    pcslot_script *script;
+    struct pcs_source *source;
+    pcslot_code_info code;
+    const void *bytes;
+    char name[]; /* and then the bytes */
+};
+
+/* ---- runtime.c ---- */
+
+/* The owner of code that has no other. It is the head of the list of runtimes. */
+extern pcslot_runtime pcs_host_runtime;
+
+/* Enters the monitor, which from then on survives a fork. */
+void pcs_events_enter(void);
+void pcs_runtime_release(pcslot_runtime *runtime);
+
+/* ---- source.c: all signal-safe ---- */
+
+void pcs_script_release(pcslot_script *script);
+void pcs_source_release(struct pcs_source *source);
+
+PCS_INLINE pcslot_runtime *pcs_owner_of(const struct pcs_code *code)
+{
+    return code->extra ? ((const struct pcs_source *)code->extra)->runtime : &pcs_host_runtime;
+}
+
+/* ---- queue.c: all signal-safe ---- */
+
+extern struct pcs_event *_Atomic pcs_queue; /* newest first */
+extern _Atomic uint64_t pcs_lost_events;    /* not yet reported */
+extern _Atomic unsigned pcs_sinks_wanting_bytes;
+
+uint64_t pcs_next_epoch(void);
+void pcs_queue_change(enum pcs_code_change change, const struct pcs_code *code, pcslot_code handle,
+                      uintptr_t start);
+/* These give false if an event was lost. */
+bool pcs_queue_script(pcslot_script *script, uint32_t flags);
+bool pcs_queue_stop(pcslot_runtime *runtime, uint64_t epoch);
+/* Replays some more of a runtime's code, or with NULL of all code. The cursor starts as 0, and is 0
+ * again at the end. */
+bool pcs_queue_replay(const pcslot_runtime *runtime, pcs_ref *cursor);
+/* Empties the queue. The oldest event comes first. */
+struct pcs_event *pcs_queue_take(void);
+void pcs_event_free(struct pcs_event *event);
+
+/* ---- session.c: all but pcs_serve under the monitor ---- */
+
+/* Leaves a request with a new runtime, if a session is on. */
+void pcs_join_session(pcslot_runtime *runtime);
+/* Ends all dealings with a runtime that has just been taken off the list, and waits for its
+ * callbacks on other threads. */
+void pcs_leave_session(pcslot_runtime *runtime);
+/* Carries out the runtime's requests. */
+void pcs_serve(pcslot_runtime *runtime);
+void pcs_sessions_forked(void);
+
+/* ---- delivery.c ---- */
+
+/* Whether pcs_deliver() may have something to do. Signal-safe. */
+bool pcs_delivery_due(void);
+/* Delivers the queue, or leaves it to the thread that is delivering. Never waits for a callback. */
+void pcs_deliver(void);
+/* Delivers the queue, after waiting for that thread. Gives false if the deadline came first. */
+bool pcs_deliver_by(uint64_t deadline);
+void pcs_delivery_forked(void);
+/* Like pcs_sink_remove, but a file that the sink has just created is deleted. */
+void pcs_sink_undo(pcslot_sink sink);
+
+/* ---- setting.c ---- */
+
+/* The `failed` function of the sinks that a setting adds. `data` is the sink's name. */
+void pcs_sink_complain(pcslot_status status, void *data);
+
+#pragma GCC visibility pop
+
+#endif

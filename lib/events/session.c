@@ -1,0 +1,359 @@
+/* Sessions: what controllers ask of runtimes, and how a runtime carries it out.
+ *
+ * A request is only a mark on the runtime that means "do as the current session says", so a newer
+ * one cancels an older one by itself. A capture that gives up takes its questions back, which is
+ * why a late answer touches nothing that is gone. */
+#include "events/events.h"
+
+#include <stdlib.h>
+
+#define NS_PER_MS 1000000u
+
+struct pcs_payload {
+    size_t references; /* monitor */
+    uint64_t session;
+    size_t size;
+    _Alignas(16) char bytes[];
+};
+
+struct pcs_question {
+    pcslot_runtime *runtime; /* counted */
+    pcslot_reply answer;
+};
+
+/* A call of a runtime's interrupt function that is in progress. It lives on the caller's stack. */
+struct interruption {
+    struct interruption *next;
+    const pcslot_runtime *runtime;
+    pcslot_thread thread;
+};
+
+/* monitor */
+static struct pcs_payload *current; /* NULL without a session */
+static uint64_t last_session;
+static size_t logging_runtimes;
+static struct interruption *interruptions;
+
+static void release_payload(struct pcs_payload *payload)
+{
+    if (payload && --payload->references == 0)
+        free(payload);
+}
+
+/* The registry calls us from the start of a session until the last runtime has left it. */
+static void update_observer(void)
+{
+    static bool observing;
+    if (observing == (current || logging_runtimes))
+        return;
+    observing = !observing;
+    pcs_code_observe(observing ? pcs_queue_change : NULL);
+    if (observing)
+        pcs_os_fence_all_threads();
+}
+
+static void settle(struct pcs_question **question, pcslot_reply answer)
+{
+    if (*question) {
+        (*question)->answer = answer;
+        *question = NULL;
+        pcs_os_monitor_notify();
+    }
+}
+
+/* ---- The runtime's side ---- */
+
+static void stop_logging(pcslot_runtime *runtime)
+{
+    uint64_t logging = atomic_exchange(&runtime->logging, 0);
+    if (logging) {
+        logging_runtimes--;
+        pcs_queue_stop(runtime, logging >> PCS_LOG_BITS);
+    }
+}
+
+static void set_logging(pcslot_runtime *runtime, uint64_t session, uint32_t flags, bool replay)
+{
+    if (session != runtime->session || flags != (runtime->logging & PCS_LOG_FLAGS))
+        stop_logging(runtime);
+    runtime->session = session;
+    bool starts = flags && !runtime->logging;
+    logging_runtimes += starts;
+    update_observer();
+    if (starts || (flags && replay))
+        runtime->logging = pcs_next_epoch() << PCS_LOG_BITS | flags;
+}
+
+/* Entered and left under the monitor. */
+static bool replay_runtime(pcslot_runtime *runtime)
+{
+    bool complete = true;
+    for (pcslot_script *script = runtime->scripts; script; script = script->next)
+        complete &= pcs_queue_script(script, PCSLOT_EVENT_REPLAYED);
+    if (runtime != &pcs_host_runtime && !runtime->code_count)
+        return complete;
+    pcs_os_monitor_leave();
+    pcs_ref cursor = 0;
+    do {
+        complete &= pcs_queue_replay(runtime, &cursor);
+        if (cursor)
+            pcs_deliver(); /* so that the queue stays short */
+    } while (cursor);
+    pcs_os_monitor_enter();
+    return complete;
+}
+
+static uint32_t ask_filter(const pcslot_runtime *runtime, const struct pcs_payload *payload)
+{
+    if (!payload || !runtime->desc.filter)
+        return payload ? PCS_LOG_FLAGS : 0;
+    pcs_os_monitor_leave();
+    uint32_t flags = runtime->desc.filter(payload->size ? payload->bytes : NULL, payload->size,
+                                          runtime->desc.data);
+    pcs_os_monitor_enter();
+    return flags & PCSLOT_LOG_CODE ? flags & PCS_LOG_FLAGS : 0;
+}
+
+static void serve_request(pcslot_runtime *runtime)
+{
+    struct pcs_payload *payload = current;
+    if (payload)
+        payload->references++;
+    bool replay = runtime->wants_replay;
+    runtime->requested = runtime->wants_interrupt = runtime->wants_replay = false;
+    runtime->serving = runtime->asked;
+    runtime->asked = NULL;
+
+    uint32_t flags = ask_filter(runtime, payload);
+    if (runtime->from) {
+        set_logging(runtime, payload ? payload->session : 0, flags, replay);
+        bool complete = !flags || !replay || replay_runtime(runtime);
+        settle(&runtime->serving, !flags     ? PCSLOT_REPLY_DECLINED
+                                  : complete ? PCSLOT_REPLY_REPLAYED
+                                             : PCSLOT_REPLY_NO_MEMORY);
+    }
+    release_payload(payload);
+}
+
+void pcs_serve(pcslot_runtime *runtime)
+{
+    if (!runtime->requested)
+        return;
+    pcs_events_enter();
+    if (!runtime->server) { /* or else that thread will see the request */
+        runtime->server = pcs_os_thread_self();
+        while (runtime->requested)
+            serve_request(runtime);
+        runtime->server = 0;
+        pcs_os_monitor_notify();
+    }
+    pcs_os_monitor_leave();
+}
+
+void pcs_join_session(pcslot_runtime *runtime)
+{
+    runtime->requested = current != NULL;
+}
+
+static bool is_called_by_others(const pcslot_runtime *runtime)
+{
+    pcslot_thread self = pcs_os_thread_self();
+    for (const struct interruption *call = interruptions; call; call = call->next)
+        if (call->runtime == runtime && call->thread != self)
+            return true;
+    return runtime->server && runtime->server != self;
+}
+
+void pcs_leave_session(pcslot_runtime *runtime)
+{
+    runtime->requested = false;
+    settle(&runtime->asked, PCSLOT_REPLY_REMOVED);
+    settle(&runtime->serving, PCSLOT_REPLY_REMOVED);
+    stop_logging(runtime);
+    update_observer();
+    while (is_called_by_others(runtime))
+        pcs_os_monitor_wait(PCS_NEVER);
+}
+
+void pcs_sessions_forked(void)
+{
+    pcslot_thread self = pcs_os_thread_self();
+    for (struct interruption **link = &interruptions; *link;) {
+        if ((*link)->thread == self)
+            link = &(*link)->next;
+        else
+            *link = (*link)->next;
+    }
+    for (pcslot_runtime *runtime = &pcs_host_runtime; runtime; runtime = runtime->next) {
+        if (runtime->poller != self)
+            runtime->poller = 0;
+        if (runtime->server && runtime->server != self) {
+            runtime->server = 0;
+            runtime->requested = true;
+        }
+    }
+}
+
+/* ---- The controller's side ---- */
+
+/* `questions` is NULL, or has room for every runtime. */
+static void request_all(bool replay, struct pcs_question *questions)
+{
+    for (pcslot_runtime *runtime = &pcs_host_runtime; runtime; runtime = runtime->next) {
+        settle(&runtime->asked, PCSLOT_REPLY_SUPERSEDED);
+        runtime->wants_replay = replay;
+        runtime->wants_interrupt = runtime->desc.interrupt != NULL;
+        runtime->requested = true;
+        if (questions) {
+            runtime->references++;
+            questions->runtime = runtime;
+            runtime->asked = questions++;
+        }
+    }
+}
+
+static void interrupt(pcslot_runtime *runtime)
+{
+    struct interruption call = {interruptions, runtime, pcs_os_thread_self()};
+    interruptions = &call;
+    runtime->wants_interrupt = false;
+    pcs_os_monitor_leave();
+    runtime->desc.interrupt(runtime->desc.data);
+    pcs_os_monitor_enter();
+    struct interruption **link = &interruptions;
+    while (*link != &call)
+        link = &(*link)->next;
+    *link = call.next;
+    pcs_os_monitor_notify();
+}
+
+/* Leaves the monitor. */
+static void send_requests(void)
+{
+    for (pcslot_runtime *next, *runtime = pcs_host_runtime.next; runtime; runtime = next) {
+        runtime->references++;
+        if (runtime->wants_interrupt)
+            interrupt(runtime);
+        next = runtime->from ? runtime->next : pcs_host_runtime.next;
+        pcs_runtime_release(runtime);
+    }
+    pcs_os_monitor_leave();
+    pcs_serve(&pcs_host_runtime);
+}
+
+static void replace_session(struct pcs_payload *payload, bool replay)
+{
+    pcs_events_enter();
+    if (!payload && !current) {
+        pcs_os_monitor_leave();
+        return;
+    }
+    if (payload)
+        payload->session = ++last_session;
+    release_payload(current);
+    current = payload;
+    update_observer();
+    request_all(replay, NULL);
+    send_requests();
+    pcs_deliver();
+}
+
+pcslot_status pcs_events_start(const pcslot_session_options *options)
+{
+    static const pcslot_session_options defaults = {.size = sizeof defaults};
+    options = options ? options : &defaults;
+    if (!pcs_struct_ok(options, sizeof *options) || options->flags & ~PCSLOT_SESSION_REPLAY ||
+        options->reserved || (options->payload_size && !options->payload))
+        return PCSLOT_ERR_INVALID;
+    if (options->payload_size > PCSLOT_MAX_PAYLOAD_SIZE)
+        return PCSLOT_ERR_LIMIT;
+    struct pcs_payload *payload = malloc(sizeof *payload + options->payload_size);
+    if (!payload)
+        return PCSLOT_ERR_NO_MEMORY;
+    *payload = (struct pcs_payload){.references = 1, .size = options->payload_size};
+    if (payload->size)
+        memcpy(payload->bytes, options->payload, payload->size);
+    replace_session(payload, options->flags & PCSLOT_SESSION_REPLAY);
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_events_stop(void)
+{
+    replace_session(NULL, false);
+    return PCSLOT_OK;
+}
+
+static bool is_own(const pcslot_capture_options *options, const pcslot_runtime *runtime)
+{
+    for (size_t i = 0; i < options->own_count; i++)
+        if (options->own[i] == runtime)
+            return true;
+    return runtime->poller == pcs_os_thread_self();
+}
+
+static void await_answers(struct pcs_question *questions, size_t count, uint64_t deadline)
+{
+    pcs_events_enter();
+    for (struct pcs_question *q = questions; q < questions + count; q++) {
+        /* The caller may be a callback of the very request that comes before this one. */
+        while (!q->answer && q->runtime->server != pcs_os_thread_self() &&
+               pcs_os_monitor_wait(deadline))
+            continue;
+    }
+    for (struct pcs_question *q = questions; q < questions + count; q++) {
+        if (q->runtime->asked == q)
+            q->runtime->asked = NULL;
+        if (q->runtime->serving == q)
+            q->runtime->serving = NULL;
+    }
+    pcs_os_monitor_leave();
+}
+
+static pcslot_status report(const pcslot_capture_options *options, struct pcs_question *questions,
+                            size_t count)
+{
+    uint32_t answers = 0;
+    for (struct pcs_question *q = questions + count; q-- > questions;) {
+        answers |= 1u << q->answer;
+        if (options->report && q->runtime != &pcs_host_runtime)
+            options->report(q->runtime->id, q->answer, options->data);
+        pcs_runtime_release(q->runtime);
+    }
+    return answers & 1u << PCSLOT_REPLY_NONE         ? PCSLOT_ERR_TIMEOUT
+           : answers & 1u << PCSLOT_REPLY_NO_MEMORY  ? PCSLOT_ERR_NO_MEMORY
+           : answers & 1u << PCSLOT_REPLY_SUPERSEDED ? PCSLOT_ERR_BUSY
+                                                      : PCSLOT_OK;
+}
+
+pcslot_status pcs_events_capture(const pcslot_capture_options *options)
+{
+    static const pcslot_capture_options defaults = {.size = sizeof defaults};
+    options = options ? options : &defaults;
+    if (!pcs_struct_ok(options, sizeof *options) || (options->own_count && !options->own))
+        return PCSLOT_ERR_INVALID;
+    uint64_t now = pcs_os_monotonic_ns();
+    uint64_t timeout = options->timeout_ms ? options->timeout_ms : PCSLOT_DEFAULT_CAPTURE_MS;
+    uint64_t deadline =
+        timeout < (PCS_NEVER - now) / NS_PER_MS ? now + timeout * NS_PER_MS : PCS_NEVER;
+
+    pcs_events_enter();
+    size_t count = 1;
+    for (const pcslot_runtime *runtime = pcs_host_runtime.next; runtime; runtime = runtime->next)
+        count++;
+    struct pcs_question *questions = current ? calloc(count, sizeof *questions) : NULL;
+    if (!questions) {
+        pcslot_status status = current ? PCSLOT_ERR_NO_MEMORY : PCSLOT_ERR_STATE;
+        pcs_os_monitor_leave();
+        return status;
+    }
+    request_all(true, questions);
+    send_requests();
+    for (size_t i = 0; i < count; i++)
+        if (is_own(options, questions[i].runtime))
+            pcs_serve(questions[i].runtime);
+    await_answers(questions, count, deadline);
+    bool delivered = pcs_deliver_by(deadline);
+    pcslot_status status = report(options, questions, count);
+    free(questions);
+    return delivered ? status : PCSLOT_ERR_TIMEOUT;
+}

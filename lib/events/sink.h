@@ -1,0 +1,96 @@
+/* What a kind of sink implements, and what it can use.
+ *
+ * A sink's functions are called by one thread at a time and under no lock. It sees a consistent
+ * story: scripts before their code, and moves and removals only of code that it has seen loaded.
+ *
+ * A sink that is also a controller, as an ETW provider is, calls pcs_events_start, _stop and
+ * _capture from its enable callback, with the filter data as the payload. It registers that
+ * callback in `seated`, since the system may call it at once. An event has all that SourceLoad and
+ * MethodLoad need, and PCSLOT_EVENT_REPLAYED marks their rundown forms. */
+#ifndef PCS_SINK_H
+#define PCS_SINK_H
+
+#include "events/buffer.h"
+#include "events/events.h"
+#include "events/known.h"
+
+#pragma GCC visibility push(hidden)
+
+/* An error from any function stops the sink. Only `event` is required. */
+struct pcs_sink_type {
+    size_t state_size; /* the state starts as zeros */
+    bool wants_bytes;
+    bool prompt; /* a poll must not return before the sink has the events */
+
+    pcslot_status (*open)(void *state, const pcslot_sink_desc *desc);
+    /* Events can reach the sink from now on, on other threads too. */
+    void (*seated)(void *state);
+    /* `note` is a word that is kept with the event's code object from its load on. It starts as 0,
+     * and is NULL if the event has no code. */
+    pcslot_status (*event)(void *state, const pcslot_event *event, uintptr_t *note);
+    /* The object is removed, or its runtime or the sink stops. */
+    void (*forget)(void *state, uintptr_t note);
+    /* After each batch of events. */
+    pcslot_status (*flush)(void *state);
+    /* In a forked child, which starts with no notes. The state may be in the middle of a change. */
+    pcslot_status (*reopen)(void *state);
+    /* Follows any `open`, whether or not it succeeded. With `undo`, it leaves no new file. */
+    void (*close)(void *state, bool undo);
+};
+
+extern const struct pcs_sink_type pcs_perf_map_sink;
+extern const struct pcs_sink_type pcs_jitdump_sink;
+extern const struct pcs_sink_type pcs_gdb_sink;
+
+struct pcs_sink {
+    const struct pcs_sink_type *type;
+    pcslot_sink_desc desc;
+    pcslot_sink id;
+    unsigned seat;
+    _Atomic pcslot_status status;
+    _Atomic bool removed;
+    bool undo;
+
+    /* deliverer */
+    uint64_t epoch; /* when it began to listen */
+    struct pcs_known known;
+    _Alignas(16) char state[];
+};
+
+/* ---- dispatch.c: for the deliverer ---- */
+
+void pcs_dispatch(struct pcs_sink *sink, const struct pcs_event *event);
+void pcs_dispatch_lost(struct pcs_sink *sink, uint64_t count);
+void pcs_dispatch_flush(struct pcs_sink *sink);
+/* With `torn`, a thread that the child does not have may have been changing the sink. */
+void pcs_dispatch_forked(struct pcs_sink *sink, bool torn);
+void pcs_dispatch_close(struct pcs_sink *sink);
+
+/* ---- output.c: a file of whole records, named after the process ---- */
+
+/* A file sink's state starts with this, so the functions that take a state can be its own. */
+struct pcs_output {
+    struct pcs_buffer buffer;
+    struct pcs_file file;
+    const char *prefix;
+    const char *suffix;
+    uint32_t process;
+    char directory[PCS_PATH_SIZE];
+};
+
+pcslot_status pcs_output_open(struct pcs_output *output, const char *directory, const char *prefix,
+                              const char *suffix);
+/* After a record: writes the buffer if it has grown large. */
+pcslot_status pcs_output_end_record(struct pcs_output *output);
+pcslot_status pcs_output_flush(void *state);
+pcslot_status pcs_output_reopen(void *state);
+void pcs_output_close(void *state, bool undo);
+
+/* ---- gdb_image.c ---- */
+
+/* Appends an ELF file that describes the event's code where it now is. */
+void pcs_gdb_write_image(struct pcs_buffer *buffer, const pcslot_event *event);
+
+#pragma GCC visibility pop
+
+#endif

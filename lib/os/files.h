@@ -1,0 +1,74 @@
+/* What code events need from an operating system: files, a clock, a monitor and a thread. Nothing
+ * here is signal-safe unless it says so. */
+#ifndef PCS_FILES_H
+#define PCS_FILES_H
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+/* ---- Files ---- */
+
+#define PCS_PATH_SIZE 4096
+#define PCS_TEMPORARY_DIRECTORY "/tmp"
+
+struct pcs_file {
+    intptr_t handle; /* -1 if it is closed */
+    uint64_t device;
+    uint64_t number;
+    uint64_t size;
+    void *marker;
+    bool created;
+};
+
+/* The absolute name of a directory that exists. */
+pcslot_status pcs_os_directory(const char *name, char absolute[PCS_PATH_SIZE]);
+/* Opens a private file for appending, never through a link. What this process wrote earlier is
+ * kept, and what an earlier process left is replaced. */
+pcslot_status pcs_os_file_open(const char *path, struct pcs_file *file);
+/* Appends all of the bytes or none, and raises no signal. */
+pcslot_status pcs_os_file_append(struct pcs_file *file, const void *bytes, size_t size);
+/* Maps the file as code, which is how perf learns its name. */
+pcslot_status pcs_os_file_mark(struct pcs_file *file);
+void pcs_os_file_close(struct pcs_file *file);
+void pcs_os_file_delete(const char *path);
+/* Whether this is a plain file that belongs to the process's user or to the administrator. */
+bool pcs_os_file_is_ours(const char *path);
+
+/* ---- The process ---- */
+
+uint32_t pcs_os_process_id(void);
+uint16_t pcs_os_elf_machine(void);
+/* A variable of the environment, or NULL. Always NULL in a privileged program. */
+const char *pcs_os_variable(const char *name);
+/* Writes a line to standard error. */
+void pcs_os_complain(const char *message);
+/* Copies memory that may be unmapped. Signal-safe. */
+bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size);
+/* Whether the module that holds this library defines the GDB JIT interface's names itself. */
+bool pcs_os_module_has_gdb_interface(void);
+
+/* ---- Time and threads ---- */
+
+#define PCS_NEVER UINT64_MAX
+
+/* Nanoseconds of the monotonic clock. Signal-safe. */
+uint64_t pcs_os_monotonic_ns(void);
+/* Makes every thread of the process pass a full memory fence. */
+void pcs_os_fence_all_threads(void);
+
+/* One lock with one condition. A wait may end early, and gives false once the deadline is past. */
+void pcs_os_monitor_enter(void);
+void pcs_os_monitor_leave(void);
+bool pcs_os_monitor_wait(uint64_t deadline);
+void pcs_os_monitor_notify(void);
+/* Holds the monitor across each fork from now on, and calls `repair` in the child. Call it once. */
+void pcs_os_monitor_on_fork(void (*repair)(void));
+
+/* Starts a thread that takes none of the host's signals and calls `tick` at this interval. It ends
+ * when it is the last thread, and starts again in a forked child. Call it until it succeeds. */
+pcslot_status pcs_os_ticker_start(void (*tick)(void), uint32_t interval_ms);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,90 @@
+/* What code events ask about the process. */
+#include "events_process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define THREADS_FIELD 20
+#define STARTED_FIELD 22
+
+extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+/* Hidden, so only a definition in the same module satisfies it. Ours is local to its file. */
+extern char __jit_debug_descriptor[] __attribute__((weak, visibility("hidden")));
+
+uint32_t pcs_os_process_id(void)
+{
+    return (uint32_t)getpid();
+}
+
+uint16_t pcs_os_elf_machine(void)
+{
+    return __ehdr_start.e_machine;
+}
+
+bool pcs_os_module_has_gdb_interface(void)
+{
+    return __jit_debug_descriptor != NULL;
+}
+
+const char *pcs_os_variable(const char *name)
+{
+    return secure_getenv(name);
+}
+
+void pcs_os_complain(const char *message)
+{
+    dprintf(STDERR_FILENO, "libpcslot: %s\n", message);
+}
+
+/* For a sandbox that refuses process_vm_readv. Unlike that, it can race with an unmapping. */
+static bool probe_and_copy(void *to, uintptr_t from, size_t size)
+{
+    for (uintptr_t page = from & -(uintptr_t)PCS_PAGE; page < from + size; page += PCS_PAGE)
+        if (!pcs_os_readable((const void *)page))
+            return false;
+    memcpy(to, (const void *)from, size);
+    return true;
+}
+
+bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size)
+{
+    int saved_errno = errno;
+    struct iovec local = {to, size};
+    struct iovec remote = {(void *)from, size};
+    long count = syscall(SYS_process_vm_readv, getpid(), &local, 1ul, &remote, 1ul, 0ul);
+    bool copied =
+        count < 0 && errno != EFAULT ? probe_and_copy(to, from, size) : (size_t)count == size;
+    errno = saved_errno;
+    return copied;
+}
+
+bool pcs_process_stat(char *state, long *threads, uint64_t *started)
+{
+    char text[1024];
+    int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t count = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[count > 0 ? count : 0] = '\0';
+    /* The second field is the program's name in brackets, and may hold anything. */
+    const char *at = strrchr(text, ')');
+    for (int field = 3; at && (at = strchr(at, ' ')); field++) {
+        at++;
+        if (field == 3)
+            *state = *at;
+        if (field == THREADS_FIELD)
+            *threads = strtol(at, NULL, 10);
+        if (field == STARTED_FIELD) {
+            *started = strtoull(at, NULL, 10);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,153 @@
+/* The clock, the monitor and the thread that code events use. */
+#include "events_process.h"
+
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SECOND 1000000000u
+#define MILLISECOND 1000000u
+#define TICKS_BETWEEN_COUNTS 10
+
+/* It checks for errors so that a fork from a signal handler does not wait for its own thread. */
+static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static PCS_THREAD_LOCAL bool entered_for_fork;
+static void (*repair_child)(void);
+
+static void (*ticker_tick)(void);
+static uint64_t ticker_interval;
+
+static struct timespec to_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / SECOND), (long)(ns % SECOND)};
+}
+
+static void sleep_for(uint64_t ns)
+{
+    struct timespec left = to_timespec(ns);
+    while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+uint64_t pcs_os_monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* Where the kernel will not do it, time does: no processor holds a store back for this long. */
+void pcs_os_fence_all_threads(void)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
+        syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0)
+        sleep_for(10ul * MILLISECOND);
+}
+
+void pcs_os_monitor_enter(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+void pcs_os_monitor_leave(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+bool pcs_os_monitor_wait(uint64_t deadline)
+{
+    int cancellable;
+    struct timespec until = to_timespec(deadline);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
+    int error = deadline == PCS_NEVER
+                    ? pthread_cond_wait(&condition, &mutex)
+                    : pthread_cond_clockwait(&condition, &mutex, CLOCK_MONOTONIC, &until);
+    pthread_setcancelstate(cancellable, NULL);
+    return error != ETIMEDOUT;
+}
+
+void pcs_os_monitor_notify(void)
+{
+    pthread_cond_broadcast(&condition);
+}
+
+static bool is_last_thread(void)
+{
+    char state;
+    long threads;
+    uint64_t started;
+    /* A main thread that has exited is still counted. */
+    return pcs_process_stat(&state, &threads, &started) && threads <= 1 + (state == 'Z');
+}
+
+static void *ticker(void *unused)
+{
+    pthread_setname_np(pthread_self(), "pcslot-events");
+    for (unsigned ticks = 1; ticks % TICKS_BETWEEN_COUNTS || !is_last_thread(); ticks++) {
+        sleep_for(ticker_interval);
+        ticker_tick();
+    }
+    return unused;
+}
+
+static bool spawn_ticker(void)
+{
+    pthread_t thread;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(&thread, NULL, ticker, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+pcslot_status pcs_os_ticker_start(void (*tick)(void), uint32_t interval_ms)
+{
+    ticker_tick = tick;
+    ticker_interval = (uint64_t)interval_ms * MILLISECOND;
+    if (spawn_ticker())
+        return PCSLOT_OK;
+    ticker_tick = NULL;
+    return PCSLOT_ERR_SYSTEM;
+}
+
+static void before_fork(void)
+{
+    entered_for_fork = pthread_mutex_lock(&mutex) == 0;
+}
+
+static void in_parent(void)
+{
+    if (entered_for_fork)
+        pthread_mutex_unlock(&mutex);
+}
+
+static void in_child(void)
+{
+    int saved_errno = errno;
+    /* The mutex names its owner by a thread id, which the child does not have. */
+    pthread_mutexattr_t checking;
+    pthread_mutexattr_init(&checking);
+    pthread_mutexattr_settype(&checking, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutex_unlock(&mutex);
+    pthread_mutex_init(&mutex, &checking);
+    pthread_cond_init(&condition, NULL);
+    repair_child();
+    if (ticker_tick)
+        spawn_ticker();
+    errno = saved_errno;
+}
+
+void pcs_os_monitor_on_fork(void (*repair)(void))
+{
+    repair_child = repair;
+    pthread_atfork(before_fork, in_parent, in_child);
+}
