@@ -1,0 +1,115 @@
+/* Attaching and detaching the tracer. */
+#include "private.h"
+
+#include <pthread.h>
+#include <time.h>
+
+#define PAUSE_NS 100000
+
+/* No callback runs under the lock, and nothing waits under it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uintptr_t sessions;
+static uintptr_t unfinished; /* the session whose callbacks may be running, or 0 */
+
+static void after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    pcs_seats_after_fork();
+}
+
+static bool is_valid(const pcslot_mcount_tracer *tracer)
+{
+    const uint32_t both = PCSLOT_HOOK_KEEP_ALL | PCSLOT_HOOK_GENERAL_ONLY;
+    return pcs_struct_ok(tracer, sizeof *tracer) && tracer->on_entry && tracer->on_exit &&
+           !(tracer->flags & ~(both | PCSLOT_HOOK_TIMED)) && (tracer->flags & both) != both;
+}
+
+static pcslot_status start(const pcslot_mcount_tracer *tracer)
+{
+    if (unfinished)
+        return PCSLOT_ERR_RUNNING;
+    if (!sessions) {
+        if (pthread_atfork(NULL, NULL, after_fork) != 0)
+            return PCSLOT_ERR_NO_MEMORY;
+        pcs_arch_init();
+    }
+    pcs_mcount.tracer = *tracer;
+    if (!(tracer->flags & PCSLOT_HOOK_GENERAL_ONLY))
+        pcs_mcount.tracer.flags |= PCSLOT_HOOK_KEEP_ALL;
+    unfinished = ++sessions;
+    PCS_RELEASE(&pcs_mcount.session, unfinished); /* pairs with begin_callback */
+    return PCSLOT_OK;
+}
+
+pcslot_status pcslot_mcount_attach(const pcslot_mcount_tracer *tracer)
+{
+    if (!is_valid(tracer))
+        return PCSLOT_ERR_INVALID;
+    pthread_mutex_lock(&lock);
+    pcslot_status status = start(tracer);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static pcslot_status stop(uintptr_t *session)
+{
+    if (!unfinished)
+        return PCSLOT_ERR_STATE;
+    *session = unfinished;
+    uintptr_t before = atomic_exchange(&pcs_mcount.session, 0);
+    /* Pairs with begin_callback: a thread sees that the session is over, or we see its mark. */
+    if (pcs_mcount_barrier())
+        return PCSLOT_OK;
+    pcs_mcount.session = before;
+    return PCSLOT_ERR_UNSUPPORTED;
+}
+
+/* Another thread may be detaching too, and finish first. */
+static bool finish(uintptr_t session)
+{
+    pthread_mutex_lock(&lock);
+    if (unfinished == session && pcs_seats_are_idle())
+        unfinished = 0;
+    bool finished = unfinished != session;
+    pthread_mutex_unlock(&lock);
+    return finished;
+}
+
+pcslot_status pcslot_mcount_detach(unsigned timeout_ms)
+{
+    struct pcs_seat *seat = pcs_mcount_thread.seat;
+    if (seat && seat->inside) {
+        pcs_mcount_check_inside(__builtin_dwarf_cfa(), NULL);
+        if (seat->inside)
+            return PCSLOT_ERR_STATE;
+    }
+    if (!pcs_mcount_barrier())
+        return PCSLOT_ERR_UNSUPPORTED;
+    pcslot_iter iter;
+    if (pcslot_iter_init(&iter, NULL) == PCSLOT_OK)
+        pcslot_unhook_stack(&iter, pcs_mcount_leave);
+
+    uintptr_t session = 0;
+    pthread_mutex_lock(&lock);
+    pcslot_status status = stop(&session);
+    pthread_mutex_unlock(&lock);
+    uint64_t deadline = now_ms() + timeout_ms;
+    while (status == PCSLOT_OK && !finish(session)) {
+        if (now_ms() >= deadline)
+            return PCSLOT_ERR_TIMEOUT;
+        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    }
+    return status;
+}
+
+uintptr_t pcslot_mcount_stub(void)
+{
+    return (uintptr_t)pcs_mcount_generated;
+}

@@ -1,0 +1,91 @@
+/* libpcslot-mcount (pkg-config pcslot-mcount): entry stubs for code built with -pg, -pg -mfentry or
+ * -fpatchable-function-entry=5, and for generated code. A tracer supplies two callbacks.
+ *
+ * The stubs and their return hooks keep every register, the flags and errno. While a callback runs,
+ * its thread traces nothing, so callbacks may call instrumented code. */
+#ifndef PCSLOT_MCOUNT_H
+#define PCSLOT_MCOUNT_H
+
+#include <pcslot/base.h>
+#include <pcslot/hook.h>
+
+PCSLOT_BEGIN_DECLS
+
+/* What the entry callback is told. It is valid during the call only. */
+typedef struct pcslot_mcount_entry {
+    size_t size;
+    /* An address inside the function, the same on every call: where it resumes after the stub. */
+    uintptr_t function;
+    /* The function's return slot. pcslot_resolve() of it leads to the caller. */
+    uintptr_t *slot;
+    /* Zero at first. What the callback stores here comes back in pcslot_return.words. */
+    uintptr_t words[PCSLOT_HOOK_WORDS];
+} pcslot_mcount_entry;
+
+/* Returns nonzero to hook the call, or 0 to decline. */
+typedef int (*pcslot_mcount_entry_fn)(pcslot_mcount_entry *entry, void *data);
+
+/* Callbacks run wherever instrumented code does, signal handlers included. They may walk, move code
+ * and leave by an exception or longjmp. They must not switch fibers. */
+typedef struct pcslot_mcount_tracer {
+    size_t size;
+    pcslot_mcount_entry_fn on_entry;
+    /* Called once for each call that on_entry accepted, unless the tracer has detached by then. If
+     * the hook cannot be set, it is called at once, with PCSLOT_UNHOOKED. */
+    pcslot_return_fn on_exit;
+    void *data;
+    /* PCSLOT_HOOK_TIMED, and PCSLOT_HOOK_GENERAL_ONLY if it holds for both callbacks. */
+    uint32_t flags;
+} pcslot_mcount_tracer;
+
+/* Starts tracing, on all threads. `tracer` is copied. There is one tracer at a time: this gives
+ * PCSLOT_ERR_RUNNING until the last one's pcslot_mcount_detach() has succeeded. Thread-safe. */
+PCSLOT_API pcslot_status pcslot_mcount_attach(const pcslot_mcount_tracer *tracer);
+
+/* Reports the calls open on the calling stack as PCSLOT_UNHOOKED, stops tracing, and waits for
+ * callbacks in progress. After PCSLOT_OK none runs again, and the tracer may be unloaded: calls
+ * open on other stacks end unreported. After PCSLOT_ERR_TIMEOUT no new callback starts; call it
+ * again. Gives PCSLOT_ERR_STATE from inside a callback or with no tracer, and
+ * PCSLOT_ERR_UNSUPPORTED if there are threads and the system refuses membarrier. Thread-safe. */
+PCSLOT_API pcslot_status pcslot_mcount_detach(unsigned timeout_ms);
+
+/* The next two give the saved copy of an argument, which the function receives after the callback.
+ * With clang's plain -pg the function has taken its arguments already: writing has no effect, and
+ * only those on the stack are sure to be intact. */
+
+/* Integer or pointer argument `index`, from 0: the argument registers, then the words on the stack.
+ * It touches general registers only. Signal-safe. */
+PCSLOT_API uintptr_t *pcslot_mcount_argument(pcslot_mcount_entry *entry, unsigned index);
+
+/* A vector register at the processor's full width; NULL if there is no such register, or with
+ * PCSLOT_HOOK_GENERAL_ONLY. Signal-safe. */
+PCSLOT_API void *pcslot_mcount_vector(pcslot_mcount_entry *entry, unsigned number);
+
+/* ---- Patchable entries ---- */
+
+/* Patches the entries of every loaded module that has not been patched yet, while other threads may
+ * run them. They start switched off. Stores the number of patched entries in the process, if
+ * `count` is not NULL. After an error the other modules have been patched all the same:
+ *   PCSLOT_ERR_IO           a module's file is gone or is not the one loaded
+ *   PCSLOT_ERR_UNSUPPORTED  some entries are not five bytes of nops, or membarrier is refused
+ *   PCSLOT_ERR_PERMISSION   /proc/self/mem cannot be written
+ * Thread-safe. */
+PCSLOT_API pcslot_status pcslot_mcount_patch(size_t *count);
+
+/* Switches one patched entry, named by its function's address or by pcslot_mcount_entry.function.
+ * Calls that are open stay hooked. It touches general registers only. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_mcount_switch(uintptr_t function, int on);
+
+/* The same for all patched entries. Signal-safe. */
+PCSLOT_API void pcslot_mcount_switch_all(int on);
+
+/* ---- Generated code ---- */
+
+/* The address of the stub for generated code. Call it after the prologue, where the code's layout
+ * holds, with the address of the function's return slot in r11. The stack needs no alignment, and
+ * nothing below sp is kept. Signal-safe. */
+PCSLOT_API uintptr_t pcslot_mcount_stub(void);
+
+PCSLOT_END_DECLS
+
+#endif
