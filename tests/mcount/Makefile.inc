@@ -1,0 +1,27 @@
+mcount_tests = \
+	tests/mcount/calltrace.sh \
+	tests/mcount/package.sh \
+	tests/mcount/patching.sh \
+	tests/mcount/stubs.sh \
+	tests/mcount/threads.sh
+TESTS += $(mcount_tests)
+ASAN_TESTS += tests/mcount/threads.sh
+TSAN_TESTS += tests/mcount/threads.sh
+
+EXTRA_DIST += $(mcount_tests) \
+	tests/mcount/calls.c \
+	tests/mcount/counter.h \
+	tests/mcount/exceptions.cc \
+	tests/mcount/generated.c \
+	tests/mcount/memory.c \
+	tests/mcount/modules.c \
+	tests/mcount/patching.c \
+	tests/mcount/plugin.c \
+	tests/mcount/program.c \
+	tests/mcount/read_trace.py \
+	tests/mcount/registers.S \
+	tests/mcount/registers.c \
+	tests/mcount/single_step.c \
+	tests/mcount/traced.c \
+	tests/mcount/traced.h \
+	tests/mcount/unload.c

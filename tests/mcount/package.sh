@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# The library's exports and dependencies, its pkg-config file, and static links.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/../lib.sh"
+here=$srcdir/tests/mcount
+need pkg-config nm readelf
+
+library=$libdir/libpcslot-mcount.so
+declared=$(grep -oP '^PCSLOT_API.*\b\Kpcslot_\w+(?=\()' "$srcdir/include/pcslot/mcount.h")
+exported=$(nm -D --defined-only "$library" | awk '$2 != "A" { print $3 }')
+diff <(printf '%s\n' "$declared" mcount __fentry__ | sort) \
+    <(sed -E 's/^(pcslot_\w+)$/\1 has no version/; s/^(pcslot_\w+)@@PCSLOT_MCOUNT_.*/\1/' <<<"$exported" | sort) ||
+    fail "exports differ from the header"
+if readelf -d "$library" | grep NEEDED | grep -v 'libc\.so\|ld-linux\|libpcslot\.so'; then
+    fail "the library needs more than libpcslot and the C library"
+fi
+if readelf -n "$library" | grep SHSTK; then
+    fail "the library claims to support shadow stacks"
+fi
+
+env -u MAKEFLAGS make -s -C "$builddir" install DESTDIR="$work/root" >install.log 2>&1 ||
+    fail "make install: $(cat install.log)"
+PKG_CONFIG_LIBDIR=$(dirname "$(find root -name pcslot-mcount.pc)")
+export PKG_CONFIG_LIBDIR PKG_CONFIG_SYSROOT_DIR=$work/root
+installed=$work/$(dirname "$(find root -name libpcslot-mcount.so)")
+
+# shellcheck disable=SC2046
+$CC -D_GNU_SOURCE -I"$srcdir/tests" -c "$here/calls.c" $(pkg-config --cflags pcslot-mcount)
+$CC -O2 -pg -mfentry -c -o fentry.o "$here/traced.c"
+$CC -O2 -fpatchable-function-entry=5 -c -o patchable.o "$here/traced.c"
+# shellcheck disable=SC2046
+$CC -o shared calls.o fentry.o $(pkg-config --libs pcslot-mcount)
+expect ok env LD_LIBRARY_PATH="$installed" ./shared
+[ -f "$installed/libpcslot-mcount.a" ] || skip "the static library was not built"
+for traced in fentry.o patchable.o; do
+    # shellcheck disable=SC2046
+    $CC -static -Wl,--fatal-warnings -o static calls.o $traced $(pkg-config --static --libs pcslot-mcount)
+    expect ok ./static
+done
