@@ -1,5 +1,5 @@
 # A script here is a test too: without --full it runs briefly, and checks results but no times.
-bench_scripts = bench/walk.sh
+bench_scripts = bench/walk.sh bench/collector.sh
 EXTRA_DIST += $(bench_scripts)
 TESTS += $(bench_scripts)
 
@@ -26,6 +26,19 @@ bench_walk_CPPFLAGS = $(BENCH_CPPFLAGS) $(LIBUNWIND_CFLAGS)
 bench_walk_CFLAGS = $(BENCH_CFLAGS)
 bench_walk_LDADD = $(BENCH_LDADD) -lgcc_s $(LIBUNWIND_LIBS)
 bench_walk_LDFLAGS = $(BENCH_LINK_FLAGS)
+
+bench_programs += bench/rescan
+bench_rescan_CPPFLAGS = $(BENCH_CPPFLAGS)
+bench_rescan_CFLAGS = $(BENCH_CFLAGS)
+bench_rescan_LDADD = $(BENCH_LDADD)
+bench_rescan_LDFLAGS = $(BENCH_LINK_FLAGS)
+
+if HAVE_BOEHM
+bench_programs += bench/stop
+endif
+bench_stop_CPPFLAGS = $(BENCH_CPPFLAGS)
+bench_stop_LDADD = $(BENCH_LDADD) -lgc
+bench_stop_LDFLAGS = $(BENCH_LINK_FLAGS)
 
 include bench/hooks.inc
 include bench/sample.inc

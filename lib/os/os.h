@@ -32,8 +32,6 @@ bool pcs_os_is_return_probe(uintptr_t pc);
 pcslot_thread pcs_os_thread_self(void);
 /* Another thread's instance of a thread-local variable that was there when it was created. */
 void *pcs_os_thread_local_of(pcslot_thread thread, const void *own_instance);
-/* If `sp` is on the thread's own stack, all up to the result is mapped. 0 is the calling thread. */
-uintptr_t pcs_os_stack_top(pcslot_thread thread, uintptr_t sp);
 /* Where errno is, from the thread pointer. For code that must not call the C library. */
 extern intptr_t pcs_os_errno_offset;
 int pcs_os_errno(void);

@@ -1,35 +1,51 @@
-/* Decides whether a step leads to a place where a frame can be.
+/* Decides whether a step leads to a place where a frame can be, and whether memory can be read.
  *
- * A step up the same stack and short of its known end is trusted. Anything else is rare, and costs
- * a system call to see that the memory is there. */
+ * A registered stack has known bounds. For any other, the kernel is asked once about each page that
+ * a walk reaches, and the answer is kept, so that a damaged stack gives an error and a warm walk
+ * makes no system call. A page that has been unmapped since can still fault, if the damage leads
+ * exactly there. A sampled walk cannot live with that, and survives or checks each read instead
+ * (sampled.c). */
 #include "stack/stacks.h"
 #include "walk/walk.h"
 
-/* How far below its top an sp is taken to be on a thread's own stack. */
-#define USUAL_STACK_SIZE ((uintptr_t)8 << 20)
+#define GROUP_PAGES 32u
+#define GROUPS 4096u
 
-void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t sp)
+/* Each entry is the number of a group of pages, above a bit for each that has been found readable.
+ */
+static _Atomic uint64_t readable[GROUPS];
+
+/* The end of the readable pages from this one on, as far as is known. */
+static uintptr_t readable_end(uintptr_t address)
 {
-    uintptr_t high = pcs_stack_high(sp);
-    walk->limit = high ? high : pcs_os_stack_top(walk->session.thread, sp);
+    uint64_t page = address / PCS_PAGE;
+    uint64_t group = page / GROUP_PAGES;
+    unsigned index = page % GROUP_PAGES;
+    _Atomic uint64_t *place = &readable[(group * 0x9e3779b97f4a7c15u >> 32) % GROUPS];
+    uint64_t entry = PCS_RELAXED(place);
+    uint64_t pages = entry >> GROUP_PAGES == group ? (uint32_t)entry : 0;
+    if (PCS_UNLIKELY(!(pages >> index & 1))) {
+        if (address >= PCS_ADDRESS_LIMIT || !pcs_os_readable((void *)(address & -PCS_WORD)))
+            return page * PCS_PAGE;
+        pages |= (uint64_t)1 << index;
+        PCS_SET_RELAXED(place, group << GROUP_PAGES | pages);
+    }
+    return (page + (unsigned)__builtin_ctzll(~(pages >> index))) * PCS_PAGE;
 }
 
-bool pcs_walk_can_read(struct pcs_walk *walk, uintptr_t address)
+void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t address)
 {
-    if (!pcs_is_word((void *)address))
-        return false;
-    uintptr_t low = walk->frame.sp - PCS_RED_ZONE;
-    return (!walk->probing && address - low < PCS_TRUSTED_STEP && address < walk->limit) ||
-           pcs_walk_probe(walk, (void *)address);
+    walk->floor = address & -(uintptr_t)PCS_PAGE;
+    walk->limit = pcs_stack_high(address);
+    if (!walk->limit)
+        walk->limit = walk->flags & PCSLOT_WALK_SAMPLED ? PCS_ADDRESS_LIMIT : readable_end(address);
 }
 
-/* A sampled walk needs no answer: it checks each read, or survives it. */
-bool pcs_walk_can_start(struct pcs_walk *walk, uintptr_t from, uintptr_t sp)
+pcslot_status pcs_walk_check_read(struct pcs_walk *walk, const void *word)
 {
-    bool on_known_stack = walk->limit - sp < USUAL_STACK_SIZE || pcs_stack_high(sp);
-    bool near = sp - from < PCS_TRUSTED_STEP && pcs_os_stack_top(0, from) > sp;
-    return walk->flags & PCSLOT_WALK_SAMPLED || on_known_stack || near ||
-           pcs_os_readable((void *)sp);
+    if (walk->flags & PCSLOT_WALK_SAMPLED)
+        return !walk->probing || pcs_walk_probe(walk, word) ? PCSLOT_OK : PCSLOT_ERR_FAULT;
+    return readable_end((uintptr_t)word) > (uintptr_t)word ? PCSLOT_OK : PCSLOT_ERR_BAD_FRAME;
 }
 
 static bool may_step_to(struct pcs_walk *walk, uintptr_t caller_sp)
@@ -45,11 +61,9 @@ static bool may_step_to(struct pcs_walk *walk, uintptr_t caller_sp)
     bool switches = walk->next.interrupted || pcs_stack_high(sp) != pcs_stack_high(caller_sp - 1);
     if (switches ? ++walk->stack_switches > PCS_MAX_STACK_SWITCHES : caller_sp < sp)
         return false;
-    if (switches || caller_sp > walk->limit)
-        pcs_walk_enter_stack(walk, caller_sp - 1);
-    if (walk->next.interrupted)
-        return pcs_walk_can_start(walk, sp, caller_sp);
-    return pcs_os_readable((uintptr_t *)caller_sp + PCS_SLOT_OFFSET);
+    /* An interrupted sp may be in a guard page, after an overflow. */
+    pcs_walk_enter_stack(walk, caller_sp - !walk->next.interrupted);
+    return walk->next.interrupted || caller_sp <= walk->limit;
 }
 
 pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot)

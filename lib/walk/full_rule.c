@@ -15,10 +15,12 @@ static pcslot_status get_register(void *frame, unsigned number, uintptr_t *value
 
 static pcslot_status load(void *frame, uintptr_t address, uintptr_t *value)
 {
-    if (!pcs_walk_can_read(frame, address))
-        return PCSLOT_ERR_BAD_FRAME;
-    *value = *(const uintptr_t *)address;
-    return PCSLOT_OK;
+    const uintptr_t *word = (const uintptr_t *)address;
+    pcslot_status status =
+        pcs_is_word(word) ? pcs_walk_may_read(frame, word) : PCSLOT_ERR_BAD_FRAME;
+    if (status == PCSLOT_OK)
+        *value = *word;
+    return status;
 }
 
 struct unwinding {

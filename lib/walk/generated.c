@@ -22,8 +22,8 @@ static pcslot_status by_description(struct pcs_walk *walk, const pcslot_layout *
         if (!edge && !(layout->flags & PCSLOT_LAYOUT_INTERRUPTIBLE)) {
             if (!walk->lenient || !by_fp)
                 return PCSLOT_ERR_NOT_AT_CALL;
-            if (pcs_walk_would_fault(walk, (void *)frame->pc) ||
-                pcs_walk_would_fault(walk, (void *)(frame->pc + PCS_WORD)))
+            if (walk->probing && !(pcs_walk_probe(walk, (void *)frame->pc) &&
+                                   pcs_walk_probe(walk, (void *)(frame->pc + PCS_WORD))))
                 return PCSLOT_ERR_FAULT;
             edge = guess_edge(walk, &guess);
         }

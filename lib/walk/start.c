@@ -44,14 +44,6 @@ static pcslot_status start_at(struct pcs_walk *walk, uintptr_t sp)
     return PCSLOT_OK;
 }
 
-static pcslot_status start_at_given(struct pcs_walk *walk, uintptr_t sp)
-{
-    if (start_at(walk, sp) == PCSLOT_OK &&
-        !pcs_walk_can_start(walk, (uintptr_t)__builtin_frame_address(0), sp))
-        walk->status = PCSLOT_ERR_BAD_FRAME;
-    return walk->status;
-}
-
 static void aim_at_call(struct pcs_walk *walk, uintptr_t *slot, uintptr_t *saved)
 {
     walk->next.site = pcs_site_at(slot);
@@ -138,8 +130,8 @@ pcslot_status pcs_iter_init_context(pcslot_iter *iter, void *context,
     struct pcs_walk *walk = (struct pcs_walk *)iter;
     if (!walk || start(walk, options, context != NULL) != PCSLOT_OK)
         return PCSLOT_ERR_INVALID;
-    return start_at_given(
-        walk, pcs_walk_aim_at_context(walk, context, !(walk->flags & PCSLOT_WALK_AT_CALL)));
+    return start_at(walk,
+                    pcs_walk_aim_at_context(walk, context, !(walk->flags & PCSLOT_WALK_AT_CALL)));
 }
 
 pcslot_status pcs_iter_init_registers(pcslot_iter *iter, pcslot_registers *registers,
@@ -161,5 +153,5 @@ pcslot_status pcs_iter_init_registers(pcslot_iter *iter, pcslot_registers *regis
         unsigned number = pcs_saved_number[i];
         next->saved[i] = registers->known >> number & 1 ? &registers->gpr[number] : NULL;
     }
-    return start_at_given(walk, registers->sp);
+    return start_at(walk, registers->sp);
 }

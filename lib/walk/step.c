@@ -47,15 +47,17 @@ static pcslot_status arrive(struct pcs_walk *walk)
         walk->volatiles = walk->next.volatiles;
         walk->crossed_interruption = true;
     }
-    if (pcs_walk_would_fault(walk, walk->saved[0]) ||
-        pcs_walk_would_fault(walk, walk->next.site.word))
-        return PCSLOT_ERR_FAULT;
+    pcslot_status status = pcs_walk_may_read(walk, walk->saved[0]);
+    if (status == PCSLOT_OK)
+        status = pcs_walk_may_read(walk, walk->next.site.word);
+    if (status != PCSLOT_OK)
+        return status;
     frame->kind = PCSLOT_FRAME_NATIVE;
     frame->fp = walk->saved[0] ? *walk->saved[0] : 0;
     frame->caller_sp = 0;
     frame->return_slot = NULL;
     frame->code = NULL;
-    pcslot_status status = resolve_pc(walk);
+    status = resolve_pc(walk);
     walk->next.interrupted = false;
     walk->next.volatiles = (struct pcs_volatiles){NULL, NULL};
     return status;
@@ -72,8 +74,9 @@ static pcslot_status unwind_compact(struct pcs_walk *walk, struct pcs_rule rule)
     if (kind == PCS_SHAPE_SIGNAL) {
         frame->kind = PCSLOT_FRAME_SIGNAL;
         void *context = pcs_signal_context(frame->sp);
-        if (pcs_walk_would_fault(walk, pcs_context_register(context, PCS_REG_SP)))
-            return PCSLOT_ERR_FAULT;
+        pcslot_status status = pcs_walk_may_read(walk, pcs_context_register(context, PCS_REG_SP));
+        if (status != PCSLOT_OK)
+            return status;
         uintptr_t sp = pcs_walk_aim_at_context(walk, context, true);
         return pcs_walk_set_caller(walk, sp, walk->next.site.word);
     }
@@ -82,9 +85,14 @@ static pcslot_status unwind_compact(struct pcs_walk *walk, struct pcs_rule rule)
     uintptr_t caller_sp = (kind == PCS_SHAPE_FP ? frame->fp : frame->sp) + rule.size;
     pcslot_status status =
         pcs_walk_set_caller(walk, caller_sp, (uintptr_t *)caller_sp + PCS_SLOT_OFFSET);
-    if (status == PCSLOT_OK)
-        walk->shape = rule.shape;
-    return status;
+    if (status != PCSLOT_OK)
+        return status;
+    walk->shape = rule.shape;
+    /* The short way takes it for granted that what it reads lies above the floor. */
+    uintptr_t lowest = caller_sp + (uintptr_t)pcs_shape_saved(rule.shape, 0) * PCS_WORD - PCS_WORD;
+    if (lowest < walk->floor || caller_sp > walk->limit)
+        pcs_walk_write_out_shape(walk);
+    return PCSLOT_OK;
 }
 
 static PCS_NOINLINE pcslot_status unwind_uncached(struct pcs_walk *walk, bool interrupted)

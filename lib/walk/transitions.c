@@ -4,6 +4,9 @@
  * to jump there. While it is an entry, managed frames may lie ahead, and any doubt is an error. */
 #include "walk/walk.h"
 
+/* How far apart two addresses can plausibly be in one frame. */
+#define LARGEST_FRAME ((uintptr_t)1 << 20)
+
 static void link_record(pcslot_transition **head, pcslot_transition *record,
                         pcslot_transition contents)
 {
@@ -18,7 +21,7 @@ void pcs_transition_enter(pcslot_transition **head, pcslot_transition *record)
 {
     /* A sanitizer may keep locals off the stack. Then the caller's sp has to do. */
     uintptr_t sp = (uintptr_t)__builtin_dwarf_cfa();
-    if ((uintptr_t)record - sp < PCS_TRUSTED_STEP)
+    if ((uintptr_t)record - sp < LARGEST_FRAME)
         sp = (uintptr_t)record;
     link_record(head, record, (pcslot_transition){.kind = PCSLOT_TRANSITION_ENTRY, .sp = sp});
 }
@@ -44,8 +47,8 @@ void pcs_transition_pop(pcslot_transition **head, pcslot_transition *record)
 static bool next_is(struct pcs_walk *walk, uintptr_t kind)
 {
     const pcslot_transition *record = walk->transition;
-    return pcs_is_word(record) && !pcs_walk_would_fault(walk, record) &&
-           !pcs_walk_would_fault(walk, &record->slot) && record->kind == kind;
+    return pcs_is_word(record) && pcs_walk_may_read(walk, record) == PCSLOT_OK &&
+           pcs_walk_may_read(walk, &record->slot) == PCSLOT_OK && record->kind == kind;
 }
 
 static void pass_record(struct pcs_walk *walk)
@@ -61,13 +64,11 @@ static pcslot_status jump(struct pcs_walk *walk)
     if (!pcs_is_word(exit->slot) || !pcs_is_word((void *)exit->sp))
         return PCSLOT_ERR_BAD_FRAME;
     /* The list could be a loop. */
-    uintptr_t from = walk->frame.sp;
-    if ((uintptr_t)exit->slot <= from && ++walk->stack_switches > PCS_MAX_STACK_SWITCHES)
+    if ((uintptr_t)exit->slot <= walk->frame.sp && ++walk->stack_switches > PCS_MAX_STACK_SWITCHES)
         return PCSLOT_ERR_BAD_FRAME;
-    pcs_walk_enter_stack(walk, exit->sp);
-    if (exit->sp - (uintptr_t)exit->slot > PCS_TRUSTED_STEP ||
-        !pcs_walk_can_start(walk, from, exit->sp))
+    if (exit->sp - (uintptr_t)exit->slot > LARGEST_FRAME)
         return PCSLOT_ERR_BAD_FRAME;
+    pcs_walk_enter_stack(walk, (uintptr_t)exit->slot);
     walk->frame = (pcslot_frame){
         .kind = PCSLOT_FRAME_EXIT,
         .flags = PCSLOT_FRAME_AFTER_GAP | PCSLOT_FRAME_READ_ONLY,

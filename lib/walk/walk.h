@@ -30,7 +30,8 @@ struct __attribute__((may_alias)) pcs_walk {
     pcslot_frame frame;
     /* If not 0, the frame was unwound by this shape, and `next` is not filled in. */
     pcs_shape shape;
-    uintptr_t limit; /* the stack is taken to be readable up to here */
+    uintptr_t limit; /* the stack is taken to be readable from `floor` up to here */
+    uintptr_t floor;
     uintptr_t *saved[PCS_SAVED_COUNT];
     struct pcs_view view;
 
@@ -88,13 +89,10 @@ PCS_INLINE struct pcs_site pcs_walk_site(const struct pcs_walk *walk)
  */
 #define PCS_MAX_STACK_SWITCHES 65536u
 
-/* The largest step that is taken without checking that the memory is there. */
-#define PCS_TRUSTED_STEP ((uintptr_t)1 << 20)
-
 /* Whether a caller's sp needs no closer look. */
 PCS_INLINE bool pcs_step_is_plain(uintptr_t sp, uintptr_t caller_sp, uintptr_t limit)
 {
-    return caller_sp - sp - 1 < PCS_TRUSTED_STEP && caller_sp <= limit && caller_sp % PCS_WORD == 0;
+    return sp < caller_sp && caller_sp <= limit && caller_sp % PCS_WORD == 0;
 }
 
 PCS_INLINE void pcs_shape_apply(pcs_shape shape, uintptr_t caller_sp, uintptr_t **saved)
@@ -115,8 +113,6 @@ pcslot_status pcs_walk_start_after(struct pcs_walk *walk, const pcslot_walk_opti
 pcslot_status pcs_walk_end(struct pcs_walk *walk, pcslot_status status);
 /* Makes the next step take the general way. */
 void pcs_walk_write_out_shape(struct pcs_walk *walk);
-/* Whether the top of a stack that the walk was sent to, by a context, can be read. */
-bool pcs_walk_can_start(struct pcs_walk *walk, uintptr_t from, uintptr_t sp);
 
 /* For sampled walks: whether faults can be recovered from, running steps so that they are, and
  * asking the kernel instead. */
@@ -124,13 +120,17 @@ bool pcs_walk_may_fault(uint32_t flags);
 void pcs_walk_guarded(struct pcs_walk *walk, void (*steps)(void *argument), void *argument);
 bool pcs_walk_probe(struct pcs_walk *walk, const void *word);
 
-PCS_INLINE bool pcs_walk_would_fault(struct pcs_walk *walk, const void *word)
+pcslot_status pcs_walk_check_read(struct pcs_walk *walk, const void *word);
+
+/* PCSLOT_OK if the walk may read this word, or if it is NULL. */
+PCS_INLINE pcslot_status pcs_walk_may_read(struct pcs_walk *walk, const void *word)
 {
-    return PCS_UNLIKELY(walk->probing) && word && !pcs_walk_probe(walk, word);
+    bool on_stack = (uintptr_t)word >= walk->floor && (uintptr_t)word < walk->limit;
+    return !word || (on_stack && !walk->probing) ? PCSLOT_OK : pcs_walk_check_read(walk, word);
 }
 
-/* Notes that the walk is now on the stack around `sp`. */
-void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t sp);
+/* Notes that the walk is now on the stack around `address`. */
+void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t address);
 /* Makes the next frame the one in a ucontext_t, and returns its sp. */
 uintptr_t pcs_walk_aim_at_context(struct pcs_walk *walk, void *context, bool interrupted);
 
@@ -145,8 +145,6 @@ pcslot_status pcs_unwind_generated(struct pcs_walk *walk);
 pcslot_status pcs_unwind_fully(struct pcs_walk *walk, const struct pcs_full_rule *rule);
 /* Their common end: checks the caller's sp and the slot, which may be a register or NULL. */
 pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot);
-/* Whether a word that an unwind rule points to can be read. */
-bool pcs_walk_can_read(struct pcs_walk *walk, uintptr_t address);
 
 uintptr_t *pcs_walk_register(struct pcs_walk *walk, unsigned number);
 /* PCSLOT_ERR_BUSY if the walk's thread was interrupted while changing this slot. */

@@ -1,0 +1,16 @@
+gc_tests = tests/gc/faults.sh tests/gc/threads.sh tests/gc/traced.sh tests/gc/watermarks.sh
+
+TESTS += $(gc_tests)
+ASAN_TESTS += tests/gc/threads.sh tests/gc/watermarks.sh
+TSAN_TESTS += tests/gc/threads.sh
+
+EXTRA_DIST += \
+	$(gc_tests) \
+	tests/gc/faults.c \
+	tests/gc/mutators.h \
+	tests/gc/roots.c \
+	tests/gc/scenario.h \
+	tests/gc/scenarios.sh \
+	tests/gc/stopping.c \
+	tests/gc/threads.c \
+	tests/gc/watermarks.cc

@@ -21,9 +21,6 @@ bool pcs_elf_note(const struct pcs_module *module, const char *owner, uint32_t t
 const pcs_dyn *pcs_elf_dynamic(const struct pcs_module *module, long tag, const pcs_dyn *previous);
 const char *pcs_elf_dynamic_string(const struct pcs_module *module, const pcs_dyn *entry);
 
-/* glibc: the sp that the process started with. */
-extern void *pcs_initial_sp __asm__("__libc_stack_end") __attribute__((visibility("default")));
-
 void pcs_startup_init(void);
 const struct pcs_module *pcs_startup_find(uintptr_t address);
 void pcs_thread_init(void);

@@ -10,6 +10,9 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+/* glibc: the sp that the process started with. */
+extern void *initial_sp __asm__("__libc_stack_end");
+
 struct list {
     struct pcs_module *modules;
     size_t count;
@@ -168,6 +171,5 @@ bool pcs_os_is_stack_base(uintptr_t pc, uintptr_t sp)
         return true;
     /* The loader's entry point, which runs the constructors of libraries. */
     const struct pcs_module *module = pcs_startup_find(pc);
-    return module && module == pcs_startup_find(loader_base) &&
-           (uintptr_t)pcs_initial_sp - sp <= 16;
+    return module && module == pcs_startup_find(loader_base) && (uintptr_t)initial_sp - sp <= 16;
 }

@@ -26,14 +26,6 @@ void *pcs_os_thread_local_of(pcslot_thread thread, const void *own_instance)
     return (void *)((uintptr_t)own_instance - pcs_os_thread_self() + thread);
 }
 
-/* A thread's descriptor lies at the top of its stack, except for the main thread's. */
-uintptr_t pcs_os_stack_top(pcslot_thread thread, uintptr_t sp)
-{
-    uintptr_t descriptor = thread ? thread : pcs_os_thread_self();
-    uintptr_t main_top = (uintptr_t)pcs_initial_sp + PCS_WORD;
-    return sp < descriptor ? descriptor : sp < main_top ? main_top : PCS_ADDRESS_LIMIT;
-}
-
 int pcs_os_errno(void)
 {
     return errno;

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Stopped threads and watermarks under uftrace.
+. "$(dirname "$0")/scenarios.sh"
+need uftrace
+
+trace=(uftrace record --no-event -t 1s)
+build "$CC" threads -O2 -pg "$here/threads.c"
+each ./threads '' "${trace[@]}"
+must_fail ./threads safepoints
+
+# uftrace has one list of calls for a thread, so it follows fibers only if it hooks nothing.
+build "$CXX" watermarks -O1 -pg "$here/watermarks.cc"
+each ./watermarks fibers "${trace[@]}"
+expect ok "${trace[@]}" -e ./watermarks fibers
+must_fail ./watermarks returns
