@@ -47,6 +47,7 @@ include bench/events.inc
 check_PROGRAMS += $(bench_programs)
 
 .PHONY: bench
-bench: all $(bench_programs)
+bench: all
+	@$(MAKE) $(AM_MAKEFLAGS) $(bench_programs) >/dev/null
 	@grep -m1 'model name' /proc/cpuinfo || true
 	@for script in $(bench_scripts); do bash $(top_srcdir)/$$script --full || exit; done

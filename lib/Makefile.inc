@@ -121,6 +121,7 @@ libpcslot_la_SOURCES = \
 	lib/unwind/cache.h \
 	lib/unwind/native.c \
 	lib/unwind/native.h \
+	lib/unwind/trail.h \
 	lib/unwind/windows.c \
 	lib/walk/backtrace.c \
 	lib/walk/bounds.c \

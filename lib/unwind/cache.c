@@ -5,6 +5,7 @@
 #include "unwind/cache.h"
 
 #include "code/code.h"
+#include "unwind/trail.h"
 
 #define FIRST_BUCKETS ((size_t)1 << PCS_CACHE_INDEX_BITS)
 #define GROWTH_BITS 2
@@ -12,6 +13,7 @@
 #define GROWTHS_MASK 15u
 
 _Atomic pcs_shape pcs_shapes[PCS_SHAPES];
+_Atomic uint64_t pcs_trail[PCS_TRAIL_ENTRIES];
 
 static _Alignas(64) struct pcs_cache_bucket first_table[FIRST_BUCKETS];
 /* The table's address, with the number of growths in the low bits. */
@@ -29,16 +31,19 @@ static char *take_table(struct pcs_view *view)
     char *current = PCS_ACQUIRE(&table);
     uintptr_t growths = (uintptr_t)current & GROWTHS_MASK;
     view->buckets = (struct pcs_cache_bucket *)(void *)(current - growths);
-    view->mask = bucket_count(growths) - 1;
+    view->mask = (bucket_count(growths) - 1) << PCS_BUCKET_BITS;
     return current;
 }
 
 static PCS_NOINLINE void forget_all(const struct pcs_view *view, uint64_t new_epoch)
 {
-    for (size_t i = 0; i <= view->mask; i++)
+    for (size_t i = 0; i <= view->mask >> PCS_BUCKET_BITS; i++)
         for (size_t way = 0; way < 2; way++)
             if (PCS_RELAXED(&view->buckets[i].ways[way]))
                 PCS_SET_RELAXED(&view->buckets[i].ways[way], 0);
+    for (size_t i = 0; i < PCS_TRAIL_ENTRIES; i++)
+        if (PCS_RELAXED(&pcs_trail[i]))
+            PCS_SET_RELAXED(&pcs_trail[i], 0);
     PCS_RELEASE(&epoch, new_epoch); /* others skip the work only once it is all done */
 }
 

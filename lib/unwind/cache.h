@@ -55,6 +55,8 @@ struct pcs_cache_bucket {
     _Atomic uint64_t ways[2];
 };
 
+#define PCS_BUCKET_BITS 4 /* of its size in bytes */
+
 struct pcs_window {
     uintptr_t start;
     uintptr_t size;
@@ -66,20 +68,26 @@ struct pcs_window {
 /* One walk's view of the cache. */
 struct pcs_view {
     struct pcs_cache_bucket *buckets;
-    size_t mask;
+    size_t mask;                            /* for a bucket's offset in bytes */
     struct pcs_window windows[PCS_WINDOWS]; /* the first is the one in use */
 };
 
 extern _Atomic pcs_shape pcs_shapes[PCS_SHAPES];
 
+/* From a pc to the next one is a chain of dependent operations, whose length sets a walk's speed.
+ * So the window is a branch and not a conditional move, and the index comes out ready to use. */
 PCS_INLINE uint64_t pcs_view_key(const struct pcs_window *window, uintptr_t pc)
 {
-    return PCS_UNLIKELY(pc - window->start < window->size) ? pc + window->to_key : pc;
+    if (PCS_LIKELY(pc - window->start >= window->size))
+        return pc;
+    __asm__ volatile("");
+    return pc + window->to_key;
 }
 
 PCS_INLINE struct pcs_cache_bucket *pcs_view_bucket(const struct pcs_view *view, uint64_t key)
 {
-    return &view->buckets[(key ^ key >> PCS_CACHE_INDEX_BITS) & view->mask];
+    size_t offset = (key << PCS_BUCKET_BITS ^ key >> (PCS_CACHE_INDEX_BITS - PCS_BUCKET_BITS));
+    return (struct pcs_cache_bucket *)(void *)((char *)view->buckets + (offset & view->mask));
 }
 
 /* A miss has the shape 0. */

@@ -3,45 +3,76 @@
  * The inner loop keeps track of no register but the frame pointer. The rare frame that needs
  * another (the lazy binder's, or one with a step callback) makes the walk start again, keeping all.
  */
+#include "unwind/trail.h"
 #include "walk/walk.h"
 
 /* The caller's array holds pointers of one of two types. */
 typedef uintptr_t output __attribute__((may_alias));
 
+/* All of a rule that the inner loop needs. */
+struct stride {
+    uintptr_t size;
+    intptr_t saved_fp;
+    bool from_fp;
+};
+
+PCS_INLINE bool find_stride(const struct pcs_view *view, _Atomic uint64_t *guess, uintptr_t pc,
+                            struct stride *stride)
+{
+    uint64_t entry = PCS_RELAXED(guess);
+    if (PCS_LIKELY(entry >> PCS_TRAIL_PC_SHIFT == pc)) {
+        *stride = (struct stride){pcs_trail_size(entry), pcs_trail_saved_fp(entry),
+                                  entry & PCS_TRAIL_FROM_FP};
+        return true;
+    }
+    struct pcs_rule rule = pcs_cache_get(view, pc, false);
+    enum pcs_shape_kind kind = pcs_shape_kind(rule.shape);
+    if (kind != PCS_SHAPE_SP && kind != PCS_SHAPE_FP)
+        return false;
+    if (pcs_view_key(view->windows, pc) == pc)
+        pcs_trail_put(guess, pc, rule);
+    *stride = (struct stride){rule.size, pcs_shape_saved(rule.shape, 0), kind == PCS_SHAPE_FP};
+    return true;
+}
+
+/* The word that holds a slot's real address, or NULL. */
+PCS_INLINE uintptr_t *resolve(struct pcs_walk *walk, uintptr_t *slot, bool tracers)
+{
+    if (!tracers) {
+        if (PCS_LIKELY(*slot != (uintptr_t)pcs_trampoline))
+            return slot;
+        struct pcs_record *record = pcs_stash_live(slot);
+        return record ? &record->pc : NULL;
+    }
+    struct pcs_chain chain;
+    return pcs_chain_follow(&walk->session, pcs_site_at(slot), &chain) == PCSLOT_OK ? chain.end
+                                                                                    : NULL;
+}
+
 /* Steps over ordinary cached frames, and stores each one's pc or resolved slot. */
 PCS_INLINE size_t run(struct pcs_walk *walk, output *out, size_t n, size_t max, bool slots,
                       bool tracers)
 {
-    const struct pcs_view view = {walk->view.buckets, walk->view.mask, {walk->view.windows[0]}};
     const uintptr_t limit = walk->limit;
-    pcs_shape shape = walk->shape;
+    const uintptr_t offset = pcs_trail_offset();
     uintptr_t sp = walk->frame.caller_sp;
+    pcs_shape_apply(walk->shape, sp, walk->saved);
     uintptr_t *fp = walk->saved[0];
-    while (n < max) {
-        uintptr_t *slot = (uintptr_t *)sp + PCS_SLOT_OFFSET;
-        if (tracers || *slot == (uintptr_t)pcs_trampoline) {
-            struct pcs_chain chain;
-            if (pcs_chain_follow(&walk->session, pcs_site_at(slot), &chain) != PCSLOT_OK)
-                break;
-            slot = chain.end;
-        }
-        uintptr_t pc = *slot;
-        struct pcs_rule rule = pcs_cache_get(&view, pc, false);
-        fp = pcs_shape_saved(shape, 0) ? (uintptr_t *)sp + pcs_shape_saved(shape, 0) : fp;
-        uintptr_t caller_sp;
-        if (pcs_shape_kind(rule.shape) == PCS_SHAPE_SP)
-            caller_sp = sp + rule.size;
-        else if (pcs_shape_kind(rule.shape) == PCS_SHAPE_FP && fp)
-            caller_sp = *fp + rule.size;
-        else
+    for (uintptr_t *slot;
+         n < max && (slot = resolve(walk, (uintptr_t *)sp + PCS_SLOT_OFFSET, tracers));) {
+        struct stride stride;
+        if (PCS_UNLIKELY(!find_stride(&walk->view, pcs_trail_at(sp, offset), *slot, &stride)))
             break;
+        uintptr_t caller_sp = sp + stride.size;
+        if (PCS_UNLIKELY(stride.from_fp))
+            caller_sp = (fp ? *fp : 0) + stride.size;
         if (PCS_UNLIKELY(!pcs_step_is_plain(sp, caller_sp, limit)))
             break;
-        out[n++] = slots ? (uintptr_t)slot : pc;
-        shape = rule.shape;
+        out[n++] = slots ? (uintptr_t)slot : *slot;
+        fp = stride.saved_fp ? (uintptr_t *)caller_sp + stride.saved_fp : fp;
         sp = caller_sp;
     }
-    walk->shape = shape;
+    walk->shape = PCS_SHAPE_SP; /* which saves nothing more */
     walk->frame.caller_sp = sp;
     memset(walk->saved, 0, sizeof walk->saved);
     walk->saved[0] = fp;

@@ -197,6 +197,13 @@ static long kind_of_caller(void *unused)
     return frame->kind;
 }
 
+static long count_frames(void *unused)
+{
+    (void)unused;
+    void *pcs[32];
+    return pcslot_backtrace(pcs, 32);
+}
+
 Test(generated, code_linked_into_a_module_can_be_registered_after_it_was_walked)
 {
     pcslot_layout_desc desc = {
@@ -204,7 +211,18 @@ Test(generated, code_linked_into_a_module_can_be_registered_after_it_was_walked)
     pcslot_layout *layout;
     CHECK_OK(pcslot_layout_create(&desc, &layout));
     cr_assert_eq(call_body(NULL, NULL, (uintptr_t)kind_of_caller), PCSLOT_FRAME_NATIVE);
-    pcslot_code code = add_range((uintptr_t)call_body, 10, layout);
+    for (int warm = 0; warm < 2; warm++)
+        cr_assert_gt(call_body(NULL, NULL, (uintptr_t)count_frames), 3);
+    /* A layout that ends the stack shows whether a backtrace still goes by the native rule. */
+    pcslot_status end = PCSLOT_END;
+    pcslot_layout_desc last = {
+        .size = sizeof last, .kind = PCSLOT_LAYOUT_CALLBACK, .step = step_fixed, .step_data = &end};
+    pcslot_layout *ending;
+    CHECK_OK(pcslot_layout_create(&last, &ending));
+    pcslot_code code = add_range((uintptr_t)call_body, 10, ending);
+    cr_assert_eq(call_body(NULL, NULL, (uintptr_t)count_frames), 2);
+    CHECK_OK(pcslot_code_remove(code));
+    code = add_range((uintptr_t)call_body, 10, layout);
     cr_assert_eq(call_body(NULL, NULL, (uintptr_t)kind_of_caller), PCSLOT_FRAME_GENERATED);
     CHECK_OK(pcslot_code_remove(code));
     cr_assert_eq(call_body(NULL, NULL, (uintptr_t)kind_of_caller), PCSLOT_FRAME_NATIVE);
