@@ -2,7 +2,8 @@
 # since most are built several ways.
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
-EXTRA_DIST += tests/lib.sh tests/check.h tests/jit.h tests/step.h tests/layers.sh
+TESTS += tests/docs.sh
+EXTRA_DIST += tests/docs.sh tests/lib.sh tests/check.h tests/jit.h tests/step.h tests/layers.sh
 
 include tests/unit/Makefile.inc
 include tests/walk/Makefile.inc
