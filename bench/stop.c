@@ -73,7 +73,7 @@ static void compare(void)
 int main(int argc, char **argv)
 {
     static const size_t counts[] = {2, 16, MAX_THREADS};
-    pthread_t threads[MAX_THREADS];
+    static pthread_t threads[MAX_THREADS];
     bench_start(argc, argv);
     GC_INIT();
     sem_init(&ready, 0, 0);

@@ -16,7 +16,7 @@ struct pcs_copy {
     uintptr_t count;
     uintptr_t in_charge;
     struct {
-#define PCS_FUNCTION(name) __typeof__(pcslot_##name) *name;
+#define PCS_FUNCTION(name) __typeof__(pcslot_##name) *(name);
 #include "api.def"
 #undef PCS_FUNCTION
     } functions;

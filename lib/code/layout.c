@@ -59,7 +59,7 @@ static bool check_arrays(const pcslot_layout_desc *desc)
     }
     return !desc->spill_size ||
            (is_in_frame(desc, desc->spill_offset) && desc->spill_size % PCS_WORD == 0 &&
-            desc->spill_offset + (int64_t)desc->spill_size <= SLOT_OFFSET);
+            desc->spill_size <= (uint32_t)(SLOT_OFFSET - desc->spill_offset));
 }
 
 static pcslot_status check_desc(const pcslot_layout_desc *desc)
