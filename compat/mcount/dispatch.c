@@ -166,9 +166,12 @@ static void enter_kept(void *argument, void *vectors)
     enter(arrival->frame, arrival->slot, vectors);
 }
 
-UNSANITIZED PCS_NOINLINE void pcs_mcount_enter(struct pcs_stub_frame *frame, uintptr_t *slot)
+UNSANITIZED PCS_INLINE void arrive(struct pcs_stub_frame *frame, uintptr_t *slot)
 {
 #if SANITIZED
+    /* pcs_keep_all is ready only after the first attach. An atomic load could be a call here. */
+    if (!*(volatile uintptr_t *)&pcs_mcount.session)
+        return;
     struct arrival arrival;
     arrival.frame = frame;
     arrival.slot = slot;
@@ -179,17 +182,22 @@ UNSANITIZED PCS_NOINLINE void pcs_mcount_enter(struct pcs_stub_frame *frame, uin
 #endif
 }
 
+UNSANITIZED void pcs_mcount_enter(struct pcs_stub_frame *frame, uintptr_t *slot)
+{
+    arrive(frame, slot);
+}
+
 UNSANITIZED void pcs_mcount_enter_early(struct pcs_stub_frame *frame)
 {
     /* In a nested function, gcc puts the call between push %r10 and pop %r10. */
     bool pushed = frame->pc[0] == 0x41 && frame->pc[1] == 0x5a;
-    pcs_mcount_enter(frame, (uintptr_t *)(frame + 1) + pushed);
+    arrive(frame, (uintptr_t *)(frame + 1) + pushed);
 }
 
 /* When gcc realigns a frame by way of a register, the word above the saved frame pointer is only a
  * copy of the return address. That register, r10 or r13, still holds the caller's sp. This says
  * whether a value could be such an sp: at most one alignment and two words above the copy. */
-static UNSANITIZED bool may_be_realigned(const uintptr_t *copy, uintptr_t sp)
+UNSANITIZED PCS_INLINE bool may_be_realigned(const uintptr_t *copy, uintptr_t sp)
 {
     uintptr_t aligned = (uintptr_t)(copy + 1);
     if (PCS_LIKELY(sp - aligned - 1 >= (aligned & -aligned) + 2 * PCS_WORD) || sp % PCS_WORD)
@@ -203,7 +211,7 @@ UNSANITIZED void pcs_mcount_enter_late(struct pcs_stub_frame *frame, uintptr_t r
 {
     uintptr_t *slot = frame->fp + 1;
     bool unsure = may_be_realigned(slot, frame->r10) || may_be_realigned(slot, r13);
-    pcs_mcount_enter(frame, unsure ? NULL : slot);
+    arrive(frame, unsure ? NULL : slot);
 }
 
 /* A callback has unhooked a frame, or a new hook has found a dead one. The mark that is there may
