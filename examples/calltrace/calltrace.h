@@ -4,6 +4,7 @@
 
 #include <pcslot.h>
 #include <pcslot/mcount.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -22,7 +23,7 @@ struct chunk {
     struct chunk *next;
     long thread;
     size_t bytes;
-    size_t count;
+    atomic_size_t count; /* only the thread itself adds to it */
     size_t capacity;
     struct event events[];
 };
@@ -31,9 +32,9 @@ struct chunk {
 void record_set_limit(size_t bytes);
 int record_entry(pcslot_mcount_entry *entry, void *data);
 void record_exit(pcslot_return *ret, void *data);
-/* These three are for when no callback can run. */
 const struct chunk *record_chunks(void);
 size_t record_dropped(void);
+/* Frees the buffers. No callback may be running. */
 void record_forget(void);
 
 /* ---- symbols.c ---- */

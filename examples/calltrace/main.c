@@ -106,16 +106,14 @@ __attribute__((destructor)) static void finish(void)
 {
     if (!tracing)
         return;
-    /* Other threads may still run. After this, none of them touches a buffer. */
-    pcslot_status status = pcslot_mcount_detach(DETACH_TIMEOUT_MS);
-    if (status != PCSLOT_OK) {
-        complain("cannot detach", pcslot_status_message(status));
-        return;
-    }
+    /* This fails if a signal handler has interrupted a callback and called exit. The buffers only
+     * grow, so they can be read even then. */
+    bool detached = pcslot_mcount_detach(DETACH_TIMEOUT_MS) == PCSLOT_OK;
     if (record_chunks())
         write_trace();
     if (record_dropped())
         fprintf(stderr, "calltrace: %zu calls were dropped; raise CALLTRACE_MEGABYTES\n",
                 record_dropped());
-    record_forget();
+    if (detached)
+        record_forget();
 }

@@ -1,11 +1,10 @@
 /* The two callbacks, and the buffers that they fill. Each thread has its own, so recording a call
- * takes no lock and no atomic operation.
+ * takes no lock.
  *
  * This file is compiled with -mgeneral-regs-only and calls only syscall(), which is what lets
  * main.c promise PCSLOT_HOOK_GENERAL_ONLY. It also makes the callbacks safe in signal handlers. */
 #include "calltrace.h"
 
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -64,10 +63,10 @@ void record_exit(pcslot_return *ret, void *data)
         dropped++;
         return;
     }
-    chunk->events[chunk->count] =
+    size_t count = chunk->count;
+    chunk->events[count] =
         (struct event){ret->function, ret->reason, ret->entry_cycles, ret->exit_cycles};
-    atomic_signal_fence(memory_order_release); /* a signal handler may jump away at any point */
-    chunk->count++;
+    atomic_store_explicit(&chunk->count, count + 1, memory_order_release); /* for json.c */
 }
 
 const struct chunk *record_chunks(void)

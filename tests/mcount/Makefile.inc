@@ -13,6 +13,7 @@ EXTRA_DIST += $(mcount_tests) \
 	tests/mcount/counter.h \
 	tests/mcount/exceptions.cc \
 	tests/mcount/generated.c \
+	tests/mcount/interrupted.c \
 	tests/mcount/memory.c \
 	tests/mcount/modules.c \
 	tests/mcount/patching.c \

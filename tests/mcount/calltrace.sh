@@ -56,6 +56,13 @@ awk '/ 0x[0-9a-f]+ returned$/ { calls += $1 } / dropped$/ { dropped = $3 }
     fail "calls are neither written nor counted: $(<summary)"
 
 unset CALLTRACE_MEGABYTES
+compile "$CC" traced.o -O1 -pg -c "$here/traced.c"
+compile "$CC" interrupted "$here/interrupted.c" traced.o
+rm trace.json
+expect '' "${calltrace[@]}" ./interrupted
+"${read_trace[@]}" trace.json >summary
+grep -q ' fib returned' summary || fail "an exit inside a callback lost the trace: $(<summary)"
+
 for program in "$srcdir"/tests/examples/minivm/{callbacks,deoptimise}.mini; do
     minivm=("$builddir/examples/minivm/minivm" --stress --stats "$program")
     expect "$("${minivm[@]}" 2>plain)" "${calltrace[@]}" "${minivm[@]}" 2>traced
