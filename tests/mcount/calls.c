@@ -2,8 +2,10 @@
  * calls the stub. */
 #include "counter.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <ucontext.h>
 
 static bool read_only;
 static jmp_buf target;
@@ -126,6 +128,40 @@ static void test_longjmp(void)
     CHECK(plain(one) == 2 && counted(1, 1));
 }
 
+static ucontext_t fiber, resumer;
+
+static long park(void)
+{
+    CHECK(swapcontext(&fiber, &resumer) == 0);
+    return 1;
+}
+
+static void run_fiber(void)
+{
+    CHECK(plain(park) == 2);
+}
+
+static void *resume(void *unused)
+{
+    CHECK(swapcontext(&resumer, &fiber) == 0);
+    return unused;
+}
+
+/* The call returns on a thread that has never entered one. */
+static void test_fiber(void)
+{
+    static char stack[1 << 16];
+    pthread_t thread;
+    CHECK(getcontext(&fiber) == 0);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    fiber.uc_link = &resumer;
+    makecontext(&fiber, run_fiber, 0);
+    resume(NULL);
+    CHECK(counted(1, 0));
+    CHECK(pthread_create(&thread, NULL, resume, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    CHECK(counted(0, 1));
+}
+
 static long detach_and_attach(void)
 {
     CHECK_OK(pcslot_mcount_detach(0));
@@ -160,6 +196,7 @@ int main(int argc, char **argv)
     test_arguments();
     test_reentry();
     test_longjmp();
+    test_fiber();
     test_attaching();
     puts("ok");
 }

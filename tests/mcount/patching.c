@@ -2,9 +2,12 @@
 #include "counter.h"
 #include "hook/stepping.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -116,6 +119,30 @@ static void patch_beside_thread(int unused)
     CHECK(counter.entries >= FIB_10_CALLS && counted(counter.entries, counter.entries));
 }
 
+/* With a second thread, nothing can be done safely, so nothing is done. */
+static void refuse_barrier(int unused)
+{
+    (void)unused;
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {COUNT(rules), rules};
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    attach_counter(0);
+    CHECK_OK(pcslot_mcount_detach(0));
+
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, spin, NULL) == 0);
+    CHECK_STATUS(pcslot_mcount_patch(NULL), PCSLOT_ERR_UNSUPPORTED);
+    CHECK(writes == 0);
+    attach_counter(0);
+    CHECK_STATUS(pcslot_mcount_detach(0), PCSLOT_ERR_UNSUPPORTED);
+}
+
 static int switch_off(pcslot_mcount_entry *entry)
 {
     CHECK_OK(pcslot_mcount_switch(entry->function, 0));
@@ -157,6 +184,7 @@ int main(void)
         in_child(crowd, places);
     for (int i = 0; i < 3; i++)
         in_child(patch_beside_thread, 0);
+    in_child(refuse_barrier, 0);
     test_switches();
     puts("ok");
 }
