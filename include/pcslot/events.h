@@ -162,7 +162,7 @@ typedef enum pcslot_event_kind {
     PCSLOT_EVENT_RANGE = 0x7fffffff
 } pcslot_event_kind;
 
-#define PCSLOT_EVENT_REPLAYED 0x1u    /* the script or code existed before */
+#define PCSLOT_EVENT_REPLAYED 0x1u    /* from a replay, or a load in place of a move */
 #define PCSLOT_EVENT_INTERPRETED 0x2u /* PCSLOT_SOURCE_INTERPRETED */
 
 /* It and all that it points to are valid during the callback. The code itself may be gone. */

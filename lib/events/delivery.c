@@ -2,21 +2,26 @@
  *
  * One thread at a time is the deliverer. That is not a lock: a thread that finds the post taken
  * asks its holder for one more round and goes on. Only a caller that has asked to wait does so,
- * and a poll when a prompt sink needs it and no sink can run the host's code. */
+ * and a poll when a prompt sink needs it and no sink can run the host's code. A thread that waits
+ * gets the next round, so that busy runtimes cannot keep it waiting. */
 #include "events/sink.h"
+#include "gc/mutator.h"
 
 #define EXIT_PATIENCE_NS 2000000000u
 
 static struct pcs_sink *_Atomic seats[PCSLOT_MAX_SINKS]; /* changed under the monitor */
 static _Atomic pcslot_thread deliverer;                  /* the same */
+/* Taken from the queue while the world was stopped. The oldest comes first. */
+static struct pcs_event *_Atomic postponed;
 static _Atomic bool forked;
+_Atomic bool pcs_exiting;
 
 /* monitor */
 static uint32_t taken_seats;
 static uint64_t additions;
 static bool another_round;
-static bool torn;            /* the fork came in the middle of another thread's delivery */
-static _Atomic bool exiting; /* the host's callbacks may depend on what is gone */
+static unsigned waiters; /* each will deliver, or see that another does */
+static bool torn;        /* the fork came in the middle of another thread's delivery */
 
 /* The sink in the next seat that has one, or NULL. `*seat` starts as 0. */
 static struct pcs_sink *next_sink(unsigned *seat)
@@ -31,7 +36,7 @@ static pcslot_status call_host(void *state, const pcslot_event *event, uintptr_t
 {
     (void)note;
     const pcslot_sink_desc *desc = state;
-    return exiting ? PCSLOT_OK : desc->event(event, desc->data);
+    return pcs_exiting ? PCSLOT_OK : desc->event(event, desc->data);
 }
 
 static pcslot_status keep_desc(void *state, const pcslot_sink_desc *desc)
@@ -73,9 +78,19 @@ static void reopen_if_forked(bool *replay)
     }
 }
 
-static void deliver_queue(bool *replay)
+static struct pcs_event *take_events(void)
 {
-    for (struct pcs_event *next, *event = pcs_queue_take(); event; event = next) {
+    struct pcs_event *first = atomic_exchange(&postponed, NULL);
+    struct pcs_event **end = &first;
+    while (*end)
+        end = &(*end)->next;
+    *end = pcs_queue_take();
+    return first;
+}
+
+static void deliver_events(struct pcs_event *event, bool *replay)
+{
+    for (struct pcs_event *next; event; event = next) {
         next = event->next;
         bool wanted = event->epoch > event->runtime->stopped;
         if (event->kind == PCSLOT_EVENT_STOP)
@@ -90,17 +105,23 @@ static void deliver_queue(bool *replay)
     }
 }
 
-static void deliver_round(void)
+/* Nothing stops the library's own thread with the world, so it looks for itself. It looks after
+ * taking the events, and so cannot hold one of a stop that it has not seen. */
+static void deliver_round(bool in_background)
 {
     bool replay = false;
     reopen_if_forked(&replay);
-    deliver_queue(&replay);
+    struct pcs_event *events = take_events();
+    if (in_background && pcs_stopping.whose_turn)
+        postponed = events;
+    else
+        deliver_events(events, &replay);
     /* A child's runtimes may have lost their threads, so it is the deliverer that replays. */
     for (pcs_ref cursor = 0; replay || cursor;) {
         cursor = replay ? 0 : cursor;
         replay = false;
         pcs_queue_replay(NULL, &cursor);
-        deliver_queue(&replay);
+        deliver_events(take_events(), &replay);
     }
     uint64_t lost = atomic_exchange(&pcs_lost_events, 0);
     struct pcs_sink *sink;
@@ -121,28 +142,33 @@ static void destroy(struct pcs_sink *sink)
     pcs_free(sink);
 }
 
-/* Entered under the monitor, with the post free. Leaves the monitor. `leaving` is 0, or a sink for
- * which the first round is the last. */
-static void act_as_deliverer(pcslot_sink leaving, bool undo)
+struct errand {
+    bool in_background;
+    pcslot_sink leaving; /* a sink for which the first round is the last, or 0 */
+    bool undo;
+};
+
+/* Entered under the monitor, with the post free. Leaves the monitor. */
+static void act_as_deliverer(struct errand errand)
 {
     deliverer = pcs_os_thread_self();
     do {
         another_round = false;
         pcs_os_monitor_leave();
-        deliver_round();
+        deliver_round(errand.in_background);
         pcs_os_monitor_enter();
         struct pcs_sink *sink;
         for (unsigned seat = 0; (sink = next_sink(&seat));) {
-            if (sink->id != leaving && !sink->removed)
+            if (sink->id != errand.leaving && !sink->removed)
                 continue;
-            sink->undo = undo && sink->id == leaving;
+            sink->undo = errand.undo && sink->id == errand.leaving;
             seats[sink->seat] = NULL;
             pcs_sinks_wanting_bytes -= wants_bytes(sink);
             pcs_os_monitor_leave();
             destroy(sink);
             pcs_os_monitor_enter();
         }
-    } while (another_round || forked);
+    } while ((another_round && !waiters) || forked);
     deliverer = 0;
     pcs_os_monitor_notify();
     pcs_os_monitor_leave();
@@ -152,7 +178,8 @@ static void act_as_deliverer(pcslot_sink leaving, bool undo)
 
 bool pcs_delivery_due(void)
 {
-    return atomic_load(&pcs_queue) || deliverer || PCS_RELAXED(&forked) ||
+    /* In the order in which events pass through them. */
+    return atomic_load(&pcs_queue) || deliverer || postponed || PCS_RELAXED(&forked) ||
            PCS_RELAXED(&pcs_lost_events);
 }
 
@@ -161,8 +188,7 @@ static bool poll_should_wait(void)
     bool prompt = false;
     struct pcs_sink *sink;
     for (unsigned seat = 0; (sink = next_sink(&seat));) {
-        if (sink->type == &callback_sink ||
-            (sink->desc.failed && sink->desc.failed != pcs_sink_complain))
+        if (pcs_sink_calls_host(sink))
             return false;
         prompt |= sink->type->prompt;
     }
@@ -176,7 +202,7 @@ static void deliver_or_delegate(void)
         another_round |= atomic_load(&pcs_queue) != NULL;
         pcs_os_monitor_leave();
     } else {
-        act_as_deliverer(0, false);
+        act_as_deliverer((struct errand){0});
     }
 }
 
@@ -185,17 +211,34 @@ void pcs_deliver(void)
     if (!pcs_delivery_due())
         return;
     pcs_events_enter();
+    waiters++;
     while (deliverer && poll_should_wait())
         pcs_os_monitor_wait(PCS_NEVER);
-    deliver_or_delegate();
+    if (--waiters && !poll_should_wait())
+        pcs_os_monitor_leave();
+    else
+        deliver_or_delegate();
+}
+
+void pcs_deliver_in_background(void)
+{
+    if (!pcs_delivery_due())
+        return;
+    pcs_events_enter();
+    if (deliverer || waiters)
+        pcs_os_monitor_leave();
+    else
+        act_as_deliverer((struct errand){.in_background = true});
 }
 
 /* Gives false if another thread still has the post. */
 static bool wait_for_post(uint64_t deadline)
 {
     pcslot_thread self = pcs_os_thread_self();
+    waiters++;
     while (deliverer && deliverer != self && pcs_os_monitor_wait(deadline))
         continue;
+    waiters--;
     return !deliverer || deliverer == self;
 }
 
@@ -219,6 +262,7 @@ void pcs_delivery_forked(void)
         torn = true;
         deliverer = 0;
     }
+    waiters = 0;
     forked = taken_seats != 0;
 }
 
@@ -227,8 +271,8 @@ __attribute__((destructor(101))) static void finish(void)
 {
     if (!next_sink(&(unsigned){0}))
         return;
-    exiting = true;
-    pcs_deliver_by(pcs_os_monotonic_ns() + EXIT_PATIENCE_NS);
+    pcs_exiting = true;
+    pcs_deliver_by(pcs_os_now() + EXIT_PATIENCE_NS);
 }
 
 /* ---- Adding and removing sinks ---- */
@@ -266,11 +310,11 @@ pcslot_status pcs_sink_add(const pcslot_sink_desc *desc, pcslot_sink *sink)
         return PCSLOT_ERR_NO_MEMORY;
     made->type = type;
     made->desc = *desc;
-    made->epoch = pcs_next_epoch();
     if (!take_seat(made)) {
         pcs_free(made);
         return PCSLOT_ERR_LIMIT;
     }
+    made->epoch = pcs_next_epoch();
     pcslot_status status = type->open ? type->open(made->state, desc) : PCSLOT_OK;
     if (status != PCSLOT_OK) {
         made->undo = true;
@@ -302,12 +346,12 @@ static pcslot_status remove_sink(pcslot_sink id, bool undo)
         wait_for_post(PCS_NEVER);
     struct pcs_sink *sink = find(id);
     if (sink && !deliverer) {
-        act_as_deliverer(id, undo);
+        act_as_deliverer((struct errand){.leaving = id, .undo = undo});
         return PCSLOT_OK;
     }
     if (sink) /* from a callback: it goes at the end of the round */
         sink->removed = true;
-    pcs_os_monitor_leave();
+    deliver_or_delegate();
     return sink ? PCSLOT_OK : PCSLOT_ERR_NOT_FOUND;
 }
 

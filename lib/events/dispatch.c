@@ -32,7 +32,7 @@ static bool check(struct pcs_sink *sink, pcslot_status status)
     if (status < 0 && sink->status == PCSLOT_OK) {
         sink->status = status;
         forget_code_of(sink, NULL);
-        if (sink->desc.failed && !sink->removed)
+        if (sink->desc.failed && !sink->removed && !(pcs_exiting && pcs_sink_calls_host(sink)))
             sink->desc.failed(status, sink->desc.data);
     }
     return is_listening(sink);
@@ -122,7 +122,7 @@ void pcs_dispatch_lost(struct pcs_sink *sink, uint64_t count)
     pcslot_event told = {
         .size = sizeof told,
         .kind = PCSLOT_EVENT_LOST,
-        .time = pcs_os_monotonic_ns(),
+        .time = pcs_os_now(),
         .thread = pcs_os_thread_self(),
         .lost = count,
     };

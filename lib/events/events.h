@@ -8,7 +8,6 @@
 
 #include "code/code.h"
 #include "os/files.h"
-#include "os/os.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -136,6 +135,8 @@ void pcs_sessions_forked(void);
 bool pcs_delivery_due(void);
 /* Delivers the queue, or leaves it to the thread that is delivering. Never waits for a callback. */
 void pcs_deliver(void);
+/* The same for the library's own thread, which must not deliver while the world is stopped. */
+void pcs_deliver_in_background(void);
 /* Delivers the queue, after waiting for that thread. Gives false if the deadline came first. */
 bool pcs_deliver_by(uint64_t deadline);
 void pcs_delivery_forked(void);

@@ -41,7 +41,7 @@ static pcslot_status begin_file(struct jitdump *dump)
         pcs_buffer_number(buffer, pcs_os_elf_machine(), 4);
         pcs_buffer_number(buffer, 0, 4);
         pcs_buffer_number(buffer, output->process, 4);
-        pcs_buffer_number(buffer, pcs_os_monotonic_ns(), 8);
+        pcs_buffer_number(buffer, pcs_os_now(), 8);
         pcs_buffer_number(buffer, 0, 8); /* flags */
     }
     pcslot_status status = pcs_output_flush(output);

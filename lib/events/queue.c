@@ -27,7 +27,7 @@ static struct pcs_event *new_event(pcslot_event_kind kind, pcslot_runtime *runti
     *event = (struct pcs_event){
         .kind = kind,
         .epoch = epoch,
-        .time = pcs_os_monotonic_ns(),
+        .time = pcs_os_now(),
         .thread = pcs_os_thread_self(),
         .runtime = runtime,
     };

@@ -5,9 +5,11 @@
 pcslot_runtime pcs_host_runtime = {.references = 1, .from = &pcs_host_runtime.next};
 
 static uint64_t last_id; /* monitor */
+static _Atomic bool prepared;
 
 static void forked(void)
 {
+    prepared = true; /* the fork may have come just before another thread said so */
     pcs_code_drop_pins();
     pcs_sessions_forked();
     pcs_delivery_forked();
@@ -15,7 +17,6 @@ static void forked(void)
 
 void pcs_events_enter(void)
 {
-    static _Atomic bool prepared;
     if (!PCS_ACQUIRE(&prepared)) {
         pcs_os_lock();
         if (!PCS_RELAXED(&prepared))

@@ -322,7 +322,7 @@ static pcslot_status report(const pcslot_capture_options *options, struct pcs_qu
     return answers & 1u << PCSLOT_REPLY_NONE         ? PCSLOT_ERR_TIMEOUT
            : answers & 1u << PCSLOT_REPLY_NO_MEMORY  ? PCSLOT_ERR_NO_MEMORY
            : answers & 1u << PCSLOT_REPLY_SUPERSEDED ? PCSLOT_ERR_BUSY
-                                                      : PCSLOT_OK;
+                                                     : PCSLOT_OK;
 }
 
 pcslot_status pcs_events_capture(const pcslot_capture_options *options)
@@ -331,7 +331,7 @@ pcslot_status pcs_events_capture(const pcslot_capture_options *options)
     options = options ? options : &defaults;
     if (!pcs_struct_ok(options, sizeof *options) || (options->own_count && !options->own))
         return PCSLOT_ERR_INVALID;
-    uint64_t now = pcs_os_monotonic_ns();
+    uint64_t now = pcs_os_now();
     uint64_t timeout = options->timeout_ms ? options->timeout_ms : PCSLOT_DEFAULT_CAPTURE_MS;
     uint64_t deadline =
         timeout < (PCS_NEVER - now) / NS_PER_MS ? now + timeout * NS_PER_MS : PCS_NEVER;

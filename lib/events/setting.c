@@ -157,7 +157,7 @@ static void tick(void)
 {
     if (chosen & 1u << ATTACH)
         follow_file();
-    pcs_deliver();
+    pcs_deliver_in_background();
 }
 
 static pcslot_status apply(struct message message)
@@ -199,7 +199,7 @@ pcslot_status pcs_events_configure(const char *setting, char *message, size_t me
     status = apply(reason);
     if (status != PCSLOT_OK)
         configured = false;
-    return status;
+    return status == PCSLOT_ERR_RUNNING ? PCSLOT_ERR_STATE : status; /* a sink was there already */
 }
 
 /* After the constructor in root.c. It calls the exported name, which leads to the copy in charge,

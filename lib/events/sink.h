@@ -57,6 +57,9 @@ struct pcs_sink {
     _Alignas(16) char state[];
 };
 
+/* The process is ending, and the host's callbacks may depend on what is gone. */
+extern _Atomic bool pcs_exiting;
+
 /* ---- dispatch.c: for the deliverer ---- */
 
 void pcs_dispatch(struct pcs_sink *sink, const struct pcs_event *event);
@@ -65,6 +68,12 @@ void pcs_dispatch_flush(struct pcs_sink *sink);
 /* With `torn`, a thread that the child does not have may have been changing the sink. */
 void pcs_dispatch_forked(struct pcs_sink *sink, bool torn);
 void pcs_dispatch_close(struct pcs_sink *sink);
+
+/* Whether the sink can run the host's code. */
+PCS_INLINE bool pcs_sink_calls_host(const struct pcs_sink *sink)
+{
+    return sink->desc.event || (sink->desc.failed && sink->desc.failed != pcs_sink_complain);
+}
 
 /* ---- output.c: a file of whole records, named after the process ---- */
 

@@ -1,9 +1,9 @@
-/* What code events need from an operating system: files, a clock, a monitor and a thread. Nothing
+/* What code events need from an operating system: files, a monitor and a thread. Nothing
  * here is signal-safe unless it says so. */
 #ifndef PCS_FILES_H
 #define PCS_FILES_H
 
-#include "internal.h"
+#include "os/os.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -48,12 +48,8 @@ bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size);
 /* Whether the module that holds this library defines the GDB JIT interface's names itself. */
 bool pcs_os_module_has_gdb_interface(void);
 
-/* ---- Time and threads ---- */
+/* ---- Threads ---- */
 
-#define PCS_NEVER UINT64_MAX
-
-/* Nanoseconds of the monotonic clock. Signal-safe. */
-uint64_t pcs_os_monotonic_ns(void);
 /* Makes every thread of the process pass a full memory fence. */
 void pcs_os_fence_all_threads(void);
 

@@ -1,13 +1,28 @@
 events_tests = \
+	tests/events/files.sh \
 	tests/events/gdb.sh \
-	tests/events/perf.sh
+	tests/events/perf.sh \
+	tests/events/races.sh \
+	tests/events/safety.sh \
+	tests/events/sessions.sh \
+	tests/events/setting.sh
 
 TESTS += $(events_tests)
+ASAN_TESTS += tests/events/files.sh tests/events/races.sh tests/events/sessions.sh
+TSAN_TESTS += tests/events/races.sh tests/events/sessions.sh
 
 EXTRA_DIST += \
 	$(events_tests) \
+	tests/events/capture.c \
 	tests/events/common.sh \
+	tests/events/events.h \
+	tests/events/files.c \
 	tests/events/forever.mini \
 	tests/events/gdb_host.c \
 	tests/events/moving.mini \
-	tests/events/nested.mini
+	tests/events/nested.mini \
+	tests/events/plain.c \
+	tests/events/races.c \
+	tests/events/safety.c \
+	tests/events/sessions.c \
+	tests/events/transcript.h

@@ -3,7 +3,6 @@
 #define PCS_EVENTS_PROCESS_H
 
 #include "os/files.h"
-#include "os/os.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,4 +1,4 @@
-/* The clock, the monitor and the thread that code events use. */
+/* The monitor and the thread that code events use. */
 #include "events_process.h"
 
 #include <errno.h>
@@ -32,13 +32,6 @@ static void sleep_for(uint64_t ns)
     struct timespec left = to_timespec(ns);
     while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)
         continue;
-}
-
-uint64_t pcs_os_monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
 /* Where the kernel will not do it, time does: no processor holds a store back for this long. */
