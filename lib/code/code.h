@@ -60,7 +60,7 @@ typedef void (*pcs_code_observer)(enum pcs_code_change change, const struct pcs_
 
 /* Sets the observer, or none. Changes have no fence of their own, so a caller that means to list
  * the objects which the observer has missed must first make all threads pass one. */
-void pcs_code_observe(pcs_code_observer observer);
+void pcs_code_observe(pcs_code_observer wanted);
 
 /* Between these two, an object that was seen alive stays readable, name and all, even if another
  * thread removes it. They make nobody wait. */

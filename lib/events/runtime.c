@@ -91,7 +91,7 @@ static pcslot_status claim_code(const pcslot_runtime *runtime, struct pcs_list *
 /* All of it or none. */
 static pcslot_status remove_code(const pcslot_runtime *runtime)
 {
-    struct pcs_list claims = {0};
+    struct pcs_list claims = {NULL};
     pcslot_status status = runtime->code_count ? claim_code(runtime, &claims) : PCSLOT_OK;
     PCS_EACH_ITEM (struct claim, claim, &claims) {
         if (status == PCSLOT_OK)

@@ -118,7 +118,7 @@ static void serve_request(pcslot_runtime *runtime)
 {
     struct pcs_payload *payload = current;
     if (payload)
-        payload->references++;
+        payload->references++; /* NOLINT(clang-analyzer-unix.Malloc): `current` has a count */
     bool replay = runtime->wants_replay;
     runtime->requested = runtime->wants_interrupt = runtime->wants_replay = false;
     runtime->serving = runtime->asked;

@@ -5,6 +5,8 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -246,6 +248,49 @@ static void a_sink_may_fork(void)
     CHECK(holds(MAP, "100000000000 10 f\n"));
 }
 
+static sem_t delivering, forked;
+
+static pcslot_status wait_for_fork(const pcslot_event *event, void *first)
+{
+    if (event->code && *(bool *)first) {
+        *(bool *)first = false;
+        sem_post(&delivering);
+        sem_wait(&forked);
+    }
+    return PCSLOT_OK;
+}
+
+static void *flush(void *unused)
+{
+    CHECK_OK(pcslot_events_flush());
+    return unused;
+}
+
+/* The child lacks the thread that has the event, and has the parent's unwritten line. */
+static void a_fork_may_come_during_a_delivery(void)
+{
+    static bool first = true;
+    pthread_t thread;
+    sem_init(&delivering, 0, 0);
+    sem_init(&forked, 0, 0);
+    file_sink(PCSLOT_SINK_PERF_MAP);
+    new_sink((pcslot_sink_desc){.event = wait_for_fork, .data = &first});
+    start(NULL, 0);
+    new_code(NULL, NULL, "f", 0);
+    CHECK(pthread_create(&thread, NULL, flush, NULL) == 0);
+    sem_wait(&delivering);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(50);
+        CHECK_OK(pcslot_events_flush());
+        _exit(!holds(MAP, "100000000000 10 f\n"));
+    }
+    await_success(child);
+    sem_post(&forked);
+    pthread_join(thread, NULL);
+    CHECK(holds(MAP, "100000000000 10 f\n"));
+}
+
 static void note_failure(pcslot_status status, void *count)
 {
     CHECK(status == PCSLOT_ERR_IO);
@@ -301,6 +346,7 @@ int main(int argc, char **argv)
         TEST(an_earlier_process_is_forgotten),
         TEST(a_child_has_its_own),
         TEST(a_sink_may_fork),
+        TEST(a_fork_may_come_during_a_delivery),
         TEST(a_descriptor_may_be_taken_away),
     };
     small_disk = argc > 1 ? argv[1] : NULL;

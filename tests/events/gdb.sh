@@ -35,5 +35,9 @@ grep -q 'exited normally' out || fail "the host failed: $(<out)"
     fail "the frames are '$(frames <out)': $(<out)"
 
 [ -f "$libdir/libpcslot.a" ] || skip "the static library was not built"
+compile "$CC" alone -O1 -D__jit_debug_descriptor=unknown_to_gdb -D__jit_debug_register_code=unseen \
+    "$here/gdb_host.c" "$libdir/libpcslot.a"
+"${debug[@]}" -ex run -ex bt --args ./alone own.o >out 2>&1
+[[ $(frames <out) == *'look café\x0aau lait run main' ]] || fail "linked statically: $(<out)"
 compile "$CC" joined "$here/gdb_host.c" "$libdir/libpcslot.a"
 expect PCSLOT_ERR_UNSUPPORTED ./joined own.o

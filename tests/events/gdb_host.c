@@ -14,6 +14,8 @@ struct {
     struct jit_code_entry *relevant, *first;
 } __jit_debug_descriptor = {1, 0, NULL, NULL};
 
+void __jit_debug_register_code(void);
+
 NOINLINE void __jit_debug_register_code(void)
 {
     NO_TAIL_CALL();

@@ -27,6 +27,12 @@ void *calloc(size_t nmemb, size_t size)
     return forbidden ? (void *)syscall(SYS_exit_group, 3) : __libc_calloc(nmemb, size);
 }
 
+/* The usual way starts again after each tick of the kernel, so in single steps it may never end. */
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    return (int)syscall(SYS_clock_gettime, clock_id, tp);
+}
+
 static struct transcript t;
 static pcslot_runtime *runtime;
 static pcslot_script *script;

@@ -126,7 +126,8 @@ static void in_parent(void)
 static void in_child(void)
 {
     int saved_errno = errno;
-    /* The mutex names its owner by a thread id, which the child does not have. */
+    /* The mutex names its owner by a thread id, which the child does not have, so it is made anew.
+     * The unlock is for tools that track locks. */
     pthread_mutexattr_t checking;
     pthread_mutexattr_init(&checking);
     pthread_mutexattr_settype(&checking, PTHREAD_MUTEX_ERRORCHECK);
