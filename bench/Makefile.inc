@@ -27,6 +27,11 @@ bench_walk_CFLAGS = $(BENCH_CFLAGS)
 bench_walk_LDADD = $(BENCH_LDADD) -lgcc_s $(LIBUNWIND_LIBS)
 bench_walk_LDFLAGS = $(BENCH_LINK_FLAGS)
 
+bench_programs += bench/relocate
+bench_relocate_CPPFLAGS = $(BENCH_CPPFLAGS)
+bench_relocate_LDADD = $(BENCH_LDADD)
+bench_relocate_LDFLAGS = $(BENCH_LINK_FLAGS)
+
 bench_programs += bench/rescan
 bench_rescan_CPPFLAGS = $(BENCH_CPPFLAGS)
 bench_rescan_CFLAGS = $(BENCH_CFLAGS)
