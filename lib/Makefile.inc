@@ -77,6 +77,7 @@ libpcslot_la_SOURCES = \
 	lib/dwarf/expression.c \
 	lib/dwarf/reader.c \
 	lib/dwarf/reader.h \
+	lib/dwarf/shape.h \
 	lib/gc/attach.c \
 	lib/gc/bracket.c \
 	lib/gc/gc.h \

@@ -9,6 +9,7 @@
 
 const pcslot_layout pcs_plain_layout = {
     .kind = PCSLOT_LAYOUT_FRAME_POINTER,
+    .at_call = {PCS_SHAPE_FP | (pcs_shape)(uint8_t)PCS_CHAIN_OFFSET << 8, -CHAIN_OFFSET},
     .saved = {CHAIN_OFFSET},
 };
 
@@ -39,6 +40,17 @@ static bool take_saved(const pcslot_layout_desc *desc, pcslot_layout *layout)
         layout->saved[index] = offset;
     }
     return true;
+}
+
+static struct pcs_rule compact(const pcslot_layout *layout)
+{
+    struct pcs_rule rule = {PCS_SHAPE_FP, -CHAIN_OFFSET};
+    if (layout->kind == PCSLOT_LAYOUT_FIXED_SIZE)
+        rule = (struct pcs_rule){PCS_SHAPE_SP, layout->frame_size};
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        if (layout->saved[i] && !pcs_shape_save(&rule.shape, i, layout->saved[i]))
+            return (struct pcs_rule){0, 0};
+    return rule;
 }
 
 static bool check_arrays(const pcslot_layout_desc *desc)
@@ -144,6 +156,8 @@ pcslot_status pcs_layout_create(const pcslot_layout_desc *desc, pcslot_layout **
         status = check_eh_frame(made);
     else if (!take_saved(desc, made))
         status = PCSLOT_ERR_INVALID;
+    else if (desc->kind != PCSLOT_LAYOUT_CALLBACK)
+        made->at_call = compact(made);
     if (status == PCSLOT_OK)
         *layout = made;
     else

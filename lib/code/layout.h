@@ -4,6 +4,7 @@
 
 #include "arch/arch.h"
 #include "dwarf/reader.h"
+#include "dwarf/shape.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -12,6 +13,7 @@ struct pcslot_layout {
     pcslot_layout_kind kind;
     uint32_t flags;
     size_t frame_size;
+    struct pcs_rule at_call;        /* the same in compact form, if it has one */
     int32_t saved[PCS_SAVED_COUNT]; /* offsets from the caller's sp, by index; 0 if not saved */
     const pcslot_edge *edges;
     size_t edge_count;

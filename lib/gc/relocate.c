@@ -37,6 +37,7 @@ enum state {
 
 struct pcslot_reloc {
     struct pcs_pooled pooled;
+    pcs_ref claimant; /* its own ref */
     enum state state;
     _Atomic pcslot_status error;
     struct pcs_list edits;
@@ -52,6 +53,7 @@ pcslot_status pcs_reloc_begin(pcslot_reloc **reloc)
     *reloc = pcs_pool_take(&transactions);
     if (!*reloc)
         return PCSLOT_ERR_NO_MEMORY;
+    (*reloc)->claimant = pcs_object_ref(*reloc);
     (*reloc)->state = OPEN;
     (*reloc)->error = PCSLOT_OK;
     return PCSLOT_OK;
@@ -71,17 +73,17 @@ static pcslot_status note(pcslot_reloc *reloc, pcslot_status status)
 }
 
 /* The object, if this transaction moves it. The handle was valid once. */
-static struct pcs_code *claimed(const pcslot_reloc *reloc, pcslot_code code)
+PCS_INLINE struct pcs_code *claimed(const pcslot_reloc *reloc, pcslot_code code)
 {
     struct pcs_code *object = pcs_ref_object((pcs_ref)code);
-    uint64_t wanted = code >> 32 << 32 | pcs_object_ref(reloc);
+    uint64_t wanted = code >> 32 << 32 | reloc->claimant;
     return PCS_RELAXED(&object->range.state) == wanted ? object : NULL;
 }
 
 static pcslot_status claim(pcslot_reloc *reloc, pcslot_code code)
 {
     struct pcs_range *range;
-    pcslot_status status = pcs_range_claim(&pcs_codes, code, pcs_object_ref(reloc), &range);
+    pcslot_status status = pcs_range_claim(&pcs_codes, code, reloc->claimant, &range);
     if (status != PCSLOT_OK) /* perhaps another thread of this transaction was first */
         return status == PCSLOT_ERR_BUSY && claimed(reloc, code) ? PCSLOT_OK : status;
     struct move *move = pcs_list_add(&reloc->moves, sizeof *move);
@@ -119,8 +121,8 @@ pcslot_status pcs_reloc_move(pcslot_reloc *reloc, pcslot_code code, uintptr_t st
 }
 
 /* `answer` is the new start of an object that comes from a code map, or 0. */
-static pcslot_status add_edit(pcslot_reloc *reloc, struct edit edit, const pcslot_code_info *code,
-                              uintptr_t answer)
+PCS_INLINE pcslot_status add_edit(pcslot_reloc *reloc, struct edit edit,
+                                  const pcslot_code_info *code, uintptr_t answer)
 {
     if (!edit.from || (!code->code && !answer))
         return PCSLOT_OK;
@@ -165,8 +167,10 @@ static pcslot_status add_generated(pcslot_reloc *reloc, const struct pcs_walk *w
 {
     const pcslot_frame *frame = &walk->frame;
     const pcslot_code_info *code = frame->code;
-    pcslot_status status =
-        answer && code->code ? declare_move(reloc, code->code, answer) : PCSLOT_OK;
+    const struct pcs_code *known = code->code ? claimed(reloc, code->code) : NULL;
+    bool is_news = answer && code->code &&
+                   (!known || __atomic_load_n(&known->destination, __ATOMIC_RELAXED) != answer);
+    pcslot_status status = is_news ? declare_move(reloc, code->code, answer) : PCSLOT_OK;
     struct edit pc = {
         .site = pcs_walk_site(walk),
         .from = frame->pc,
@@ -197,7 +201,7 @@ static pcslot_status add_frames(pcslot_reloc *reloc, pcslot_iter *iter, pcslot_r
         if (frame->code)
             status = add_generated(reloc, walk, answer);
         /* A redirection that is firing has its target in a register, and no longer shows. */
-        if (status == PCSLOT_OK)
+        if (status == PCSLOT_OK && walk->crossed_interruption)
             status = pcs_walk_may_change(walk, pcs_walk_site(walk).slot);
         if (status == PCSLOT_OK && frame->flags & PCSLOT_FRAME_REDIRECTED)
             status = add_target(reloc, walk, answer);

@@ -16,9 +16,13 @@ static void find_spill_area(const struct pcs_walk *walk, pcslot_roots *roots)
     }
     uintptr_t *low = (uintptr_t *)frame->sp;
     uintptr_t *high = (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET;
-    for (int i = 0; i < PCS_SAVED_COUNT; i++)
-        if (walk->next.saved[i] >= low && walk->next.saved[i] < high)
-            high = walk->next.saved[i];
+    for (int i = 0; i < PCS_SAVED_COUNT; i++) {
+        uintptr_t *saved = layout->at_call.shape
+                               ? (uintptr_t *)((char *)frame->caller_sp + layout->saved[i])
+                               : walk->next.saved[i];
+        if (saved >= low && saved < high)
+            high = saved;
+    }
     roots->spill_low = low;
     roots->spill_high = high < low ? low : high;
 }

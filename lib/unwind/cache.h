@@ -12,36 +12,10 @@
 #define PCS_CACHE_H
 
 #include "arch/arch.h"
+#include "dwarf/shape.h"
 #include "os/os.h"
 
 #pragma GCC visibility push(hidden)
-
-/* A shape is a rule without its frame size: the kind in the low byte, then a byte for each
- * callee-saved register with its place in words from the caller's sp, or 0. */
-typedef uint64_t pcs_shape;
-
-enum pcs_shape_kind {
-    PCS_SHAPE_NONE,
-    PCS_SHAPE_SP, /* the caller's sp is sp + size */
-    PCS_SHAPE_FP, /* the caller's sp is fp + size */
-    PCS_SHAPE_SIGNAL,
-    PCS_SHAPE_OUTERMOST,
-};
-
-PCS_INLINE enum pcs_shape_kind pcs_shape_kind(pcs_shape shape)
-{
-    return (enum pcs_shape_kind)(uint8_t)shape;
-}
-
-PCS_INLINE intptr_t pcs_shape_saved(pcs_shape shape, int index)
-{
-    return (int8_t)(shape >> (8 + 8 * index));
-}
-
-struct pcs_rule {
-    pcs_shape shape;
-    uintptr_t size;
-};
 
 #define PCS_KEY_UNLOADABLE ((uint64_t)1 << PCS_ADDRESS_BITS)
 #define PCS_KEY_INTERRUPTED ((uint64_t)2 << PCS_ADDRESS_BITS)

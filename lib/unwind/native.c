@@ -19,10 +19,8 @@ static struct pcs_rule compact(const struct pcs_row *row)
         struct pcs_column column = columns[pcs_saved_number[i]];
         if (column.how == PCS_SAME)
             continue;
-        if (column.how != PCS_AT_OFFSET || column.operand >= 0 || column.operand % word ||
-            column.operand / word < INT8_MIN)
+        if (column.how != PCS_AT_OFFSET || !pcs_shape_save(&shape, i, column.operand))
             return none;
-        shape |= (pcs_shape)(uint8_t)(column.operand / word) << (8 + 8 * i);
     }
     return (struct pcs_rule){shape, (uintptr_t)row->cfa.operand};
 }

@@ -81,8 +81,6 @@ static PCS_NOINLINE pcslot_status by_eh_frame(struct pcs_walk *walk, const pcslo
 pcslot_status pcs_unwind_generated(struct pcs_walk *walk)
 {
     const pcslot_layout *layout = pcs_layout_of(&walk->code);
-    walk->frame.kind = PCSLOT_FRAME_GENERATED;
-    walk->frame.code = &walk->code;
     if (layout->kind == PCSLOT_LAYOUT_CALLBACK)
         return by_callback(walk, layout);
     if (layout->kind == PCSLOT_LAYOUT_EH_FRAME)

@@ -1,4 +1,4 @@
-/* One step of a walk: the general way, and the short way for a cached native frame. */
+/* One step of a walk: the general way, and the short way for a frame with a compact rule. */
 #include "code/code.h"
 #include "walk/walk.h"
 
@@ -115,9 +115,12 @@ static pcslot_status unwind(struct pcs_walk *walk)
         rule = pcs_cache_get(&walk->view, pc, interrupted);
     if (rule.shape)
         return unwind_compact(walk, rule);
-    if (pcs_code_lookup(pc - !interrupted, &walk->code))
-        return pcs_unwind_generated(walk);
-    return unwind_uncached(walk, interrupted);
+    if (!pcs_code_lookup(pc - !interrupted, &walk->code))
+        return unwind_uncached(walk, interrupted);
+    walk->frame.kind = PCSLOT_FRAME_GENERATED;
+    walk->frame.code = &walk->code;
+    rule = pcs_layout_of(&walk->code)->at_call;
+    return rule.shape && !interrupted ? unwind_compact(walk, rule) : pcs_unwind_generated(walk);
 }
 
 pcslot_status pcs_walk_step_raw(struct pcs_walk *walk)
@@ -185,17 +188,16 @@ PCS_NOINLINE pcslot_status pcs_walk_step(struct pcs_walk *walk)
     return status;
 }
 
-/* Takes the step if the slot is unhooked and the caller is native, cached and ordinary. */
-PCS_INLINE bool step_quickly(struct pcs_walk *walk)
+/* Takes a step from one shape to the next, if it is a plain one. `code` is NULL for a native frame.
+ */
+PCS_INLINE bool step_by_rule(struct pcs_walk *walk, struct pcs_rule rule,
+                             const pcslot_code_info *code)
 {
     pcslot_frame *frame = &walk->frame;
     pcs_shape shape = walk->shape;
-    if (!shape || pcs_other_tracers())
-        return false;
     uintptr_t sp = frame->caller_sp;
     uintptr_t *slot = (uintptr_t *)sp + PCS_SLOT_OFFSET;
     uintptr_t pc = *slot;
-    struct pcs_rule rule = pcs_cache_get(&walk->view, pc, false);
     if (shape >> 8)
         pcs_shape_apply(shape, sp, walk->saved); /* doing it again is harmless */
     uintptr_t fp = walk->saved[0] ? *walk->saved[0] : 0;
@@ -209,7 +211,7 @@ PCS_INLINE bool step_quickly(struct pcs_walk *walk)
     if (PCS_UNLIKELY(!pcs_step_is_plain(sp, caller_sp, walk->limit)))
         return false;
     walk->shape = rule.shape;
-    frame->kind = PCSLOT_FRAME_NATIVE;
+    frame->kind = code ? PCSLOT_FRAME_GENERATED : PCSLOT_FRAME_NATIVE;
     frame->flags = 0;
     frame->pc = pc;
     frame->sp = sp;
@@ -217,9 +219,25 @@ PCS_INLINE bool step_quickly(struct pcs_walk *walk)
     frame->caller_sp = caller_sp;
     frame->slot = frame->resolved_slot = slot;
     frame->return_slot = (uintptr_t *)caller_sp + PCS_SLOT_OFFSET;
-    frame->code = NULL;
+    frame->code = code;
     frame->hooked_by = NULL;
     return true;
+}
+
+static PCS_NOINLINE bool step_to_generated(struct pcs_walk *walk, uintptr_t pc)
+{
+    return pc != (uintptr_t)pcs_trampoline && pcs_code_lookup(pc - 1, &walk->code) &&
+           step_by_rule(walk, pcs_layout_of(&walk->code)->at_call, &walk->code);
+}
+
+/* Takes the step if the slot is unhooked and the caller's rule is at hand. */
+PCS_INLINE bool step_quickly(struct pcs_walk *walk)
+{
+    if (!walk->shape || pcs_other_tracers())
+        return false;
+    uintptr_t pc = ((uintptr_t *)walk->frame.caller_sp)[PCS_SLOT_OFFSET];
+    struct pcs_rule rule = pcs_cache_get(&walk->view, pc, false);
+    return PCS_LIKELY(rule.shape) ? step_by_rule(walk, rule, NULL) : step_to_generated(walk, pc);
 }
 
 pcslot_status pcs_iter_next(pcslot_iter *iter, const pcslot_frame **frame)

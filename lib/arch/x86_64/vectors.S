@@ -106,10 +106,7 @@ FUNCTION \name
     cmp PCS_AREA_CONTROL(%rsp), %ax
     jne .Lload_status\@
 .Lx87_done\@:
-    stmxcsr PCS_AREA_SCRATCH(%rsp)
-    mov PCS_AREA_SCRATCH(%rsp), %eax
-    cmp PCS_AREA_MXCSR(%rsp), %eax
-    jne .Lload_mxcsr\@
+    ldmxcsr PCS_AREA_MXCSR(%rsp)
 .Lload\@:
     /* Loading a wide register slows later SSE code down on many processors, until a vzeroupper that
      * such code never runs. So if all upper parts are zero, clear them and load the rest. */
@@ -174,9 +171,6 @@ FUNCTION \name
     mov %ax, PCS_AREA_SCRATCH + 4(%rsp)
     fldenv PCS_AREA_SCRATCH(%rsp)
     jmp .Lx87_done\@
-.Lload_mxcsr\@:
-    ldmxcsr PCS_AREA_MXCSR(%rsp)
-    jmp .Lload\@
 END_FUNCTION \name
 .endm
 
