@@ -1,0 +1,139 @@
+/* Perf events and timers, one for each sampled thread.
+ *
+ * A perf event's descriptor is closed at once. Its mapping keeps it alive, and neither fork nor
+ * exec passes that on. Events fire in user mode only, which needs no privilege, and means that
+ * their signals interrupt no system call. */
+#include "sampling_posix.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SECOND 1000000000u
+#define FEED_RECORD (sizeof(struct perf_event_header) + sizeof(uint64_t))
+#define FEED_MAX_PAGES 16u
+
+static int open_event(pcs_id thread, uint64_t interval)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof attributes,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = interval,
+        .sample_type = PERF_SAMPLE_IP,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    return (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static bool map_event(struct pcs_probe *probe, int fd, size_t data_pages)
+{
+    size_t size = (1 + data_pages) * (size_t)getpagesize();
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (pages == MAP_FAILED)
+        return false;
+    *probe = (struct pcs_probe){.source = PCSLOT_SOURCE_PERF, .pages = pages, .size = size};
+    return true;
+}
+
+static bool open_perf_alarm(struct pcs_probe *probe, int signal, pcs_id thread, uint64_t interval)
+{
+    int fd = open_event(thread, interval);
+    if (fd < 0)
+        return false;
+    struct f_owner_ex owner = {F_OWNER_TID, thread};
+    bool ok = fcntl(fd, F_SETSIG, signal) == 0 && fcntl(fd, F_SETOWN_EX, &owner) == 0 &&
+              fcntl(fd, F_SETFL, O_ASYNC) == 0 && map_event(probe, fd, 0);
+    syscall(SYS_close, fd);
+    return ok;
+}
+
+static pcslot_status open_timer(struct pcs_probe *probe, unsigned seat, pcs_id thread, bool wall,
+                                uint64_t interval)
+{
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID,
+        .sigev_signo = pcs_seat_signal(seat),
+        .sigev_value.sival_int = PCS_TIMER_MARK + (int)seat,
+    };
+    event._sigev_un._tid = thread;
+    /* What pthread_getcpuclockid would give. */
+    clockid_t clock = wall ? CLOCK_MONOTONIC : (clockid_t)(~(unsigned)thread << 3 | 6);
+    int timer = 0;
+    if (syscall(SYS_timer_create, clock, &event, &timer) != 0)
+        return errno == EINVAL ? PCSLOT_ERR_NO_PROCESS : pcs_status_of_errno(errno);
+    struct timespec period = {(time_t)(interval / SECOND), (long)(interval % SECOND)};
+    if (syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){period, period}, NULL) != 0) {
+        pcslot_status status = pcs_status_of_errno(errno);
+        syscall(SYS_timer_delete, timer);
+        return status;
+    }
+    *probe = (struct pcs_probe){.source = PCSLOT_SOURCE_TIMER, .timer = timer};
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_os_alarm_open(struct pcs_probe *probe, unsigned seat, pcs_id thread, bool wall,
+                                uint64_t interval)
+{
+    /* A perf event would take any process's thread, and the id may have been reused. */
+    if (!pcs_os_thread_exists(pcs_os_own_process(), thread))
+        return PCSLOT_ERR_NO_PROCESS;
+    if (!wall && pcs_seat_has_perf(seat) &&
+        open_perf_alarm(probe, pcs_seat_signal(seat), thread, interval))
+        return PCSLOT_OK;
+    return open_timer(probe, seat, thread, wall, interval);
+}
+
+pcslot_status pcs_os_feed_open(struct pcs_probe *probe, pcs_id thread, uint64_t interval)
+{
+    int fd = open_event(thread, interval);
+    if (fd < 0)
+        return pcs_status_of_errno(errno);
+    /* Room for a quarter of a second, or for what the limit on locked memory allows. */
+    size_t pages = 1;
+    while (pages < FEED_MAX_PAGES && pages * PCS_PAGE / FEED_RECORD * interval < SECOND / 4)
+        pages *= 2;
+    while (pages && !map_event(probe, fd, pages))
+        pages /= 2;
+    syscall(SYS_close, fd);
+    return pages ? PCSLOT_OK : PCSLOT_ERR_SYSTEM;
+}
+
+uint64_t pcs_os_feed_drain(struct pcs_probe *probe, void (*visit)(uintptr_t pc, void *data),
+                           void *data)
+{
+    struct perf_event_mmap_page *control = probe->pages;
+    const uint64_t *words = (const uint64_t *)((char *)control + control->data_offset);
+    uint64_t mask = control->data_size / sizeof *words - 1;
+    /* The acquire and the release pair with the kernel's barriers around its writes. */
+    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t lost = 0;
+    struct perf_event_header header;
+    for (uint64_t tail = control->data_tail; tail < head; tail += header.size) {
+        uint64_t at = tail / sizeof *words;
+        memcpy(&header, &words[at & mask], sizeof header);
+        if (!header.size)
+            break;
+        if (header.type == PERF_RECORD_SAMPLE && visit)
+            visit(words[(at + 1) & mask], data);
+        else if (header.type == PERF_RECORD_LOST)
+            lost += words[(at + 2) & mask];
+    }
+    __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
+    return lost;
+}
+
+void pcs_os_probe_close(struct pcs_probe *probe)
+{
+    if (probe->source == PCSLOT_SOURCE_PERF)
+        munmap(probe->pages, probe->size);
+    else if (probe->source == PCSLOT_SOURCE_TIMER)
+        syscall(SYS_timer_delete, probe->timer);
+    probe->source = 0;
+}

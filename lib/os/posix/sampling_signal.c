@@ -1,0 +1,194 @@
+/* The sampling signal's handler, and the listeners that it calls.
+ *
+ * The handler is never removed, as a signal may still be on its way. It does not ask for the
+ * alternate stack, which the host has sized for handlers of its own. */
+#include "sampling_posix.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <ucontext.h>
+
+struct seat {
+    _Alignas(64) _Atomic uint32_t calls; /* in progress */
+    _Atomic bool open;
+    bool taken; /* under pcs_os_lock */
+    bool perf;
+    int signal;
+    pcs_listener_fn listener;
+    void *data;
+};
+
+static struct seat seats[PCSLOT_MAX_SAMPLERS];
+/* By signal: one more than the seat that its perf events are for. They cannot carry a value. */
+static _Atomic uint8_t perf_seats[NSIG];
+
+static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+
+static const int memory_faults[] = {SIGSEGV, SIGBUS};
+static _Atomic uintptr_t fault_handlers[PCS_COUNT(memory_faults)];
+
+static unsigned seat_of(int signal, const siginfo_t *info)
+{
+    if (info->si_code == SI_TIMER)
+        return (unsigned)info->si_value.sival_int - PCS_TIMER_MARK;
+    if (info->si_code == POLL_IN || info->si_code == SI_SIGIO)
+        return PCS_RELAXED(&perf_seats[signal]) - 1u;
+    return PCSLOT_MAX_SAMPLERS;
+}
+
+/* A host that recovers from stack overflows would jump out of a listener that caused one. */
+static bool has_room(const struct pcs_interruption *interruption)
+{
+    static PCS_THREAD_LOCAL uintptr_t known_page;
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (interruption->stack_low)
+        return here - interruption->stack_low >= PCS_LISTENER_ROOM;
+    uintptr_t page = (here - PCS_LISTENER_ROOM) & -(uintptr_t)PCS_PAGE;
+    if (here - page < PCS_PAGE || page == known_page)
+        return true;
+    if (!pcs_os_readable((void *)page))
+        return false;
+    known_page = page;
+    return true;
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    const stack_t *alternate = &((const ucontext_t *)context)->uc_stack;
+    bool on_alternate = (uintptr_t)context - (uintptr_t)alternate->ss_sp < alternate->ss_size;
+    struct pcs_interruption interruption = {context,
+                                            on_alternate ? (uintptr_t)alternate->ss_sp : 0};
+    unsigned number = seat_of(signal, info);
+    if (number >= PCSLOT_MAX_SAMPLERS || !has_room(&interruption))
+        return;
+    struct seat *seat = &seats[number];
+    /* The count goes up before the test; pcs_os_unlisten closes before it reads the count. */
+    atomic_fetch_add(&seat->calls, 1);
+    if (atomic_load(&seat->open)) {
+        int saved_errno = errno;
+        seat->listener(&interruption, seat->data);
+        errno = saved_errno;
+    }
+    atomic_fetch_sub_explicit(&seat->calls, 1, memory_order_release);
+}
+
+bool pcs_os_signal_ok(int signal)
+{
+    for (size_t i = 0; i < PCS_COUNT(faults); i++)
+        if (signal == faults[i])
+            return false;
+    switch (signal) {
+    case SIGKILL:
+    case SIGABRT:
+    case SIGCHLD:
+    case SIGCONT: /* sending these acts on the process even if they are handled */
+    case SIGSTOP:
+    case SIGTSTP:
+    case SIGTTIN:
+    case SIGTTOU:
+        return false;
+    default:
+        return (signal >= 0 && signal < SIGSYS) || (signal >= SIGRTMIN && signal <= SIGRTMAX);
+    }
+}
+
+static pcslot_status install(int signal)
+{
+    struct sigaction action;
+    if (sigaction(signal, NULL, &action) != 0)
+        return PCSLOT_ERR_SYSTEM;
+    if (action.sa_sigaction == on_signal)
+        return PCSLOT_OK;
+    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+        return PCSLOT_ERR_SIGNAL_IN_USE;
+    action = (struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    /* Nothing may leave the handler half way. sigfillset would let cancellation in. */
+    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    for (size_t i = 0; i < PCS_COUNT(faults); i++)
+        sigdelset(&action.sa_mask, faults[i]);
+    return sigaction(signal, &action, NULL) == 0 ? PCSLOT_OK : PCSLOT_ERR_SYSTEM;
+}
+
+static void free_seats(void)
+{
+    memset(seats, 0, sizeof seats);
+    memset(perf_seats, 0, sizeof perf_seats);
+}
+
+pcslot_status pcs_os_listen(int signal, bool wants_perf, pcs_listener_fn listener, void *data,
+                            unsigned *seat)
+{
+    static _Atomic bool knows_of_forks;
+    if (!atomic_exchange(&knows_of_forks, true))
+        pcs_os_on_fork_child(free_seats);
+    signal = signal ? signal : SIGURG;
+    pcs_os_lock();
+    unsigned number = 0;
+    while (number < PCSLOT_MAX_SAMPLERS && seats[number].taken)
+        number++;
+    pcslot_status status = number < PCSLOT_MAX_SAMPLERS ? install(signal) : PCSLOT_ERR_LIMIT;
+    if (status == PCSLOT_OK) {
+        struct seat *chosen = &seats[number];
+        chosen->taken = true;
+        chosen->signal = signal;
+        chosen->listener = listener;
+        chosen->data = data;
+        /* A perf event would queue real-time signals for a thread that blocks them, and when the
+         * queue is full the kernel sends SIGIO, which kills. */
+        chosen->perf = wants_perf && signal < SIGRTMIN && !perf_seats[signal];
+        if (chosen->perf)
+            perf_seats[signal] = (uint8_t)(number + 1);
+        atomic_store(&chosen->open, true);
+        *seat = number;
+    }
+    pcs_os_unlock();
+    return status;
+}
+
+void pcs_os_unlisten(unsigned seat)
+{
+    struct seat *chosen = &seats[seat];
+    atomic_store(&chosen->open, false);
+    for (unsigned round = 0; atomic_load(&chosen->calls); round++)
+        pcs_os_pause(round);
+    pcs_os_lock();
+    if (chosen->perf)
+        perf_seats[chosen->signal] = 0;
+    chosen->taken = false;
+    pcs_os_unlock();
+}
+
+static uintptr_t handler_of(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 ? (uintptr_t)action.sa_handler : 0;
+}
+
+void pcs_os_note_fault_handlers(void)
+{
+    for (size_t i = 0; i < PCS_COUNT(memory_faults); i++)
+        atomic_compare_exchange_strong(&fault_handlers[i], &(uintptr_t){0},
+                                       handler_of(memory_faults[i]));
+}
+
+bool pcs_os_faults_are_caught(const struct pcs_interruption *interruption)
+{
+    const ucontext_t *saved = interruption->context;
+    for (size_t i = 0; i < PCS_COUNT(memory_faults); i++) {
+        uintptr_t noted = PCS_RELAXED(&fault_handlers[i]);
+        if (!noted || sigismember(&saved->uc_sigmask, memory_faults[i]) ||
+            handler_of(memory_faults[i]) != noted)
+            return false;
+    }
+    return true;
+}
+
+int pcs_seat_signal(unsigned seat)
+{
+    return seats[seat].signal;
+}
+
+bool pcs_seat_has_perf(unsigned seat)
+{
+    return seats[seat].perf;
+}

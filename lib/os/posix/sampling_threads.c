@@ -1,0 +1,161 @@
+/* Processes and their threads, from /proc, and their clocks. */
+#include "sampling_posix.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define START_TIME_FIELD 22 /* of /proc/PID/stat */
+
+struct path {
+    char text[48];
+};
+
+static struct path proc_path(pcs_id process, const char *file)
+{
+    struct path path;
+    if (process == pcs_os_own_process()) /* /proc may be that of another pid namespace */
+        snprintf(path.text, sizeof path.text, "/proc/self/%s", file);
+    else
+        snprintf(path.text, sizeof path.text, "/proc/%d/%s", process, file);
+    return path;
+}
+
+pcslot_status pcs_status_of_errno(int error)
+{
+    switch (error) {
+    case EACCES:
+    case EPERM:
+        return PCSLOT_ERR_PERMISSION;
+    case ESRCH:
+        return PCSLOT_ERR_NO_PROCESS;
+    case ENOMEM:
+        return PCSLOT_ERR_NO_MEMORY;
+    case ENOENT:
+    case ENOSYS:
+    case ENODEV:
+    case EOPNOTSUPP:
+        return PCSLOT_ERR_UNSUPPORTED;
+    default:
+        return PCSLOT_ERR_SYSTEM;
+    }
+}
+
+pcs_id pcs_os_own_process(void)
+{
+    return getpid();
+}
+
+pcs_id pcs_os_own_thread(void)
+{
+    return gettid();
+}
+
+/* A thread's CPU clock is named after its id. */
+pcs_id pcs_os_id_of_thread(pcslot_thread thread)
+{
+    clockid_t clock;
+    return pthread_getcpuclockid((pthread_t)thread, &clock) == 0 ? ~(clock >> 3) : 0;
+}
+
+bool pcs_os_thread_exists(pcs_id process, pcs_id thread)
+{
+    return syscall(SYS_tgkill, process, thread, 0) == 0 || errno != ESRCH;
+}
+
+/* The directory has a link for each thread, so this needs no descriptor. */
+size_t pcs_os_thread_count(pcs_id process)
+{
+    struct stat status;
+    struct path path = proc_path(process, "task");
+    return stat(path.text, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
+}
+
+bool pcs_leader_ended(pcs_id process)
+{
+    char first;
+    struct path path = proc_path(process, "exe");
+    return readlink(path.text, &first, 1) < 0 && errno == ENOENT;
+}
+
+bool pcs_os_process_ended(pcs_id process)
+{
+    return !pcs_os_thread_exists(process, process) ||
+           (pcs_os_thread_count(process) == 1 && pcs_leader_ended(process));
+}
+
+static pcslot_status open_proc(pcs_id process, const char *file, int *fd)
+{
+    struct path path = proc_path(process, file);
+    *fd = (int)syscall(SYS_openat, AT_FDCWD, path.text, O_RDONLY | O_CLOEXEC);
+    if (*fd >= 0)
+        return PCSLOT_OK;
+    int error = errno;
+    if (!pcs_os_thread_exists(process, process))
+        return PCSLOT_ERR_NO_PROCESS;
+    /* /proc may hide other users' processes. */
+    return pcs_status_of_errno(error == ENOENT && process != pcs_os_own_process() ? EPERM : error);
+}
+
+pcslot_status pcs_os_process_birth(pcs_id process, uint64_t *birth)
+{
+    if (pcs_os_process_ended(process))
+        return PCSLOT_ERR_NO_PROCESS;
+    int fd;
+    pcslot_status status = open_proc(process, "stat", &fd);
+    if (status != PCSLOT_OK)
+        return status;
+    char line[1024] = "";
+    syscall(SYS_read, fd, line, sizeof line - 1);
+    syscall(SYS_close, fd);
+    const char *at = strrchr(line, ')'); /* the end of the second field, which may hold anything */
+    for (int field = 2; at && field < START_TIME_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return PCSLOT_ERR_NO_PROCESS;
+    *birth = strtoull(at, NULL, 10);
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_os_each_thread(pcs_id process, pcslot_status (*visit)(pcs_id thread, void *data),
+                                 void *data)
+{
+    int fd;
+    pcslot_status status = open_proc(process, "task", &fd);
+    if (status != PCSLOT_OK)
+        return status;
+    _Alignas(struct dirent64) char buffer[2048];
+    ssize_t size;
+    while (status == PCSLOT_OK && (size = getdents64(fd, buffer, sizeof buffer)) > 0) {
+        for (ssize_t at = 0; status == PCSLOT_OK && at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
+            pcs_id thread = (pcs_id)strtol(entry->d_name, NULL, 10);
+            if (thread > 0)
+                status = visit(thread, data);
+            at += entry->d_reclen;
+        }
+    }
+    syscall(SYS_close, fd);
+    return status;
+}
+
+/* A thread's descriptor lies at the top of its stack, except for the main thread's. */
+uintptr_t pcs_os_own_stack_top(uintptr_t sp)
+{
+    uintptr_t descriptor = pcs_os_thread_self();
+    return sp < descriptor ? descriptor : UINTPTR_MAX;
+}
+
+uint64_t pcs_os_thread_time(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
