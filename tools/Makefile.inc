@@ -1,0 +1,33 @@
+if HAVE_LIBDW
+bin_PROGRAMS += tools/pcslot
+lib_LTLIBRARIES += libpcslot-record.la
+dist_man_MANS += man/pcslot.1
+endif
+
+tools_pcslot_SOURCES = \
+	tools/buckets.c \
+	tools/launch.c \
+	tools/launch.h \
+	tools/mailbox.h \
+	tools/main.c \
+	tools/output.c \
+	tools/output.h \
+	tools/profile.c \
+	tools/profile.h \
+	tools/record.c \
+	tools/run.c \
+	tools/support.c \
+	tools/support.h \
+	tools/symbols.c \
+	tools/symbols.h \
+	tools/table.c \
+	tools/table.h
+tools_pcslot_CPPFLAGS = $(AM_CPPFLAGS) $(LIBDW_CFLAGS)
+# libstdc++ is for its demangler.
+tools_pcslot_LDADD = libpcslot.la $(LIBDW_LIBS) -lstdc++
+
+# What `pcslot record` preloads. The command looks for it beside libpcslot.
+libpcslot_record_la_SOURCES = tools/mailbox.h tools/recorder.c
+libpcslot_record_la_CFLAGS = $(AM_CFLAGS) -fno-plt -fvisibility=hidden
+libpcslot_record_la_LIBADD = libpcslot.la
+libpcslot_record_la_LDFLAGS = -module -avoid-version -shared -Wl,-z,now
