@@ -1,0 +1,29 @@
+sample_tests = \
+	tests/sample/buckets.sh \
+	tests/sample/command.sh \
+	tests/sample/frames.sh \
+	tests/sample/host.sh \
+	tests/sample/installed.sh \
+	tests/sample/races.sh \
+	tests/sample/record.sh \
+	tests/sample/sampler.sh
+
+TESTS += $(sample_tests)
+ASAN_TESTS += tests/sample/buckets.sh tests/sample/races.sh tests/sample/sampler.sh
+TSAN_TESTS += tests/sample/races.sh
+
+# Both run `make install`, which relinks modules in the build tree.
+tests/sample/installed.log: tests/walk/package.log
+
+EXTRA_DIST += \
+	$(sample_tests) \
+	tests/sample/buckets.c \
+	tests/sample/common.sh \
+	tests/sample/frames.c \
+	tests/sample/host.cc \
+	tests/sample/names.cc \
+	tests/sample/plugin.c \
+	tests/sample/races.c \
+	tests/sample/sampler.c \
+	tests/sample/subject.c \
+	tests/sample/work.h

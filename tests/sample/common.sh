@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Shared by the profilers' tests.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/../lib.sh"
+here=$srcdir/tests/sample
+pcslot=$builddir/tools/pcslot
+
+need_command() {
+    [ -x "$pcslot" ] || skip "the pcslot command needs elfutils (libdw-dev)"
+}
+
+# Builds ./subject, a program that knows nothing of the library.
+build_subject() {
+    compile "$CC" subject -O1 "$here/subject.c"
+}
+
+need_perf_events() {
+    [ -x subject ] || build_subject
+    ./subject has_perf || skip "perf events are not allowed here"
+}
+
+# cases PROGRAM: runs each case that the program lists, in a process of its own.
+cases() {
+    local name names
+    names=$("$1")
+    for name in $names; do
+        expect passed "$1" "$name"
+    done
+}
+
+# ends STATUS PATTERN COMMAND...: the command ends so, and its errors match. They are left in ./err.
+ends() {
+    local wanted=$1 pattern=$2 status=0
+    shift 2
+    timeout 60 "$@" >out 2>err || status=$?
+    [ "$status" = "$wanted" ] || fail "status $status, not $wanted, from: $* ($(cat err))"
+    grep -qE -- "$pattern" err || fail "no '$pattern' from: $* ($(cat err))"
+    echo "ok: $*"
+}
+
+# count FILE PATTERN: how many samples have a stack that matches.
+count() {
+    { LC_ALL=C grep -aE -- "$2" "$1" || true; } | LC_ALL=C awk '{ n += $NF } END { print n + 0 }'
+}
+
+# has FILE PATTERN [LEAST]
+has() {
+    [ "$(count "$1" "$2")" -ge "${3:-20}" ] || fail "too few samples match '$2' in: $(cat "$1")"
+}
+
+# near WHAT PART WHOLE PERCENT: the share is right within 3 points.
+near() {
+    awk -v part="$2" -v whole="$3" -v wanted="$4" \
+        'BEGIN { off = 100 * part / whole - wanted; exit !(off >= -3 && off <= 3) }' ||
+        fail "$1 has $2 of $3, not $4%"
+    echo "ok: $1 has $2 of $3, which is about $4%"
+}
+
+# Waits until a process that was started in the background has written to a file.
+await() {
+    local tries
+    for ((tries = 0; tries < 6000; tries++)); do
+        [ ! -s "$1" ] || return 0
+        sleep 0.01
+    done
+    fail "nothing was written to $1"
+}

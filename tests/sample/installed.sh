@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# The installed command finds its modules, and has its manual page.
+# shellcheck source=sample/common.sh
+. "$(dirname "$0")/common.sh"
+need_command
+build_subject
+
+env -u MAKEFLAGS make -s -C "$builddir" install DESTDIR="$work/root" >install.log 2>&1 ||
+    fail "make install: $(cat install.log)"
+installed=$(realpath "$(dirname "$(find root -name libpcslot.so)")")
+pcslot=$(find root -type f -name pcslot)
+[ -n "$(find root -path '*/man1/pcslot.1')" ] || fail "no manual page was installed"
+export LD_LIBRARY_PATH=$installed
+
+expect "$installed/libpcslot-v8.so" "$pcslot" run printenv LD_PRELOAD
+ends 0 samples "$pcslot" record -o profile -- ./subject work 200
+has profile ';large ' 3
