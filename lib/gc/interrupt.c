@@ -36,7 +36,7 @@ static bool is_in_unwinder(uintptr_t pc)
     return false;
 }
 
-static PCS_NOINLINE bool is_good_place(void *context)
+static PCS_NOINLINE bool is_good_place(void *context, bool generated_only)
 {
     if (pcs_this_mutator.no_stop || pcs_this_thread.changing || pcs_built_in_is_busy())
         return false;
@@ -44,7 +44,6 @@ static PCS_NOINLINE bool is_good_place(void *context)
     pcslot_iter iter;
     const pcslot_frame *frame;
     const struct pcs_walk *walk = (const struct pcs_walk *)&iter;
-    bool generated_only = PCS_RELAXED(&pcs_stopping.flags) & PCSLOT_STOP_IN_GENERATED;
     pcs_iter_init_context(&iter, context, &options);
     for (int i = 0; i < FRAMES_TO_CHECK; i++) {
         pcslot_status status = pcs_iter_next(&iter, &frame);
@@ -64,14 +63,20 @@ void pcs_stop_by_signal(void *context)
     struct pcs_mutator *self = &pcs_this_mutator;
     if ((self->state & (PCS_WANTED | PCS_SAFE)) != PCS_WANTED)
         return;
-    if (is_good_place(context)) {
+    /* A later collector sets its flags and then reads `handling`, so one sees the other. */
+    uint32_t flags = pcs_stopping.flags;
+    self->handling = flags;
+    bool stops = flags & PCSLOT_STOP_BY_SIGNAL && flags == pcs_stopping.flags &&
+                 is_good_place(context, flags & PCSLOT_STOP_IN_GENERATED);
+    if (stops) {
         struct pcs_rest rest = {.context = context};
         pcs_rest_begin(&rest, 0);
         pcs_rest_end();
-        return;
     }
+    self->handling = 0;
     uint32_t state = PCS_WANTED;
-    if (atomic_compare_exchange_strong(&self->state, &state, PCS_WANTED | PCS_DECLINED)) {
+    if (!stops && pcs_stopping.flags & PCSLOT_STOP_BY_SIGNAL &&
+        atomic_compare_exchange_strong(&self->state, &state, PCS_WANTED | PCS_DECLINED)) {
         pcs_stopping.awaited--; /* the collector counts it again when it signals again */
         pcs_os_wake(&pcs_stopping.awaited);
     }

@@ -34,6 +34,7 @@ struct __attribute__((may_alias)) pcs_bracket {
 
 struct pcs_mutator {
     _Atomic uint32_t state;
+    _Atomic uint32_t handling; /* while in the signal's handler: the flags that it goes by */
     unsigned no_stop;
     bool attached;
     const struct pcs_rest *rest; /* valid while PCS_SAFE */

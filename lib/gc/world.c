@@ -76,6 +76,20 @@ static void interrupt(struct pcs_mutator *m)
     }
 }
 
+/* A thread that an earlier stop interrupted may not have woken yet, and would count as stopped at a
+ * place that this one does not allow. Returns one that is still there at the deadline. */
+static struct pcs_mutator *await_leavers(uint32_t flags, uint64_t deadline)
+{
+    unsigned round = 0;
+    for (size_t i = 0; flags != PCSLOT_STOP_BY_SIGNAL && i < the_world.count; i++) {
+        struct pcs_mutator *m = the_world.threads[i];
+        for (uint32_t other; (other = m->handling) && other != flags; pcs_os_pause(round++))
+            if (pcs_os_now() >= deadline)
+                return m;
+    }
+    return NULL;
+}
+
 static void ask_all(bool by_signal)
 {
     /* One more than needed, so that nobody wakes the collector before it has asked everyone. */
@@ -163,8 +177,11 @@ pcslot_status pcs_world_stop_from(const pcslot_stop_options *options, pcslot_wor
         pcs_stopping.flags = options->flags;
         status = choose_threads(options->thread);
         if (status == PCSLOT_OK) {
-            ask_all(by_signal);
-            const struct pcs_mutator *late = await_all(deadline);
+            const struct pcs_mutator *late = await_leavers(options->flags, deadline);
+            if (!late) {
+                ask_all(by_signal);
+                late = await_all(deadline);
+            }
             blamed = late ? late->thread : 0;
             status = late ? PCSLOT_ERR_TIMEOUT : PCSLOT_OK;
         }
