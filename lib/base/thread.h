@@ -10,6 +10,7 @@ struct pcs_thread {
     /* The slot whose chain this thread is changing, or PCS_ANY_SLOT. Whoever interrupts the thread
      * may read that slot, but must not change it: the thread holds its address in a register. */
     uintptr_t *changing;
+    bool reporting;     /* a PCS_OWN_HOOK is off its slot, and its callback has yet to finish */
     unsigned callbacks; /* roster callbacks in progress */
     unsigned guard;     /* in a sampled step: one more than `callbacks` was when it began */
     pcslot_transition **transitions;

@@ -38,7 +38,8 @@ static bool is_in_unwinder(uintptr_t pc)
 
 static PCS_NOINLINE bool is_good_place(void *context, bool generated_only)
 {
-    if (pcs_this_mutator.no_stop || pcs_this_thread.changing || pcs_built_in_is_busy())
+    if (pcs_this_mutator.no_stop || pcs_this_thread.changing || pcs_this_thread.reporting ||
+        pcs_built_in_is_busy())
         return false;
     pcslot_walk_options options = {.size = sizeof options, .transitions = pcs_own_transitions()};
     pcslot_iter iter;

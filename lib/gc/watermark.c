@@ -88,6 +88,7 @@ static pcslot_status mark(pcslot_watermark *watermark, struct pcs_session *sessi
     pcslot_hook hook = {
         .on_return = crossed,
         .data = watermark,
+        .function = PCS_OWN_HOOK, /* or a scan could find no mark while this one moves on */
         .words = {++serials},
         .flags = PCSLOT_HOOK_KEEP_ALL,
     };

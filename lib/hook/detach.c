@@ -71,10 +71,14 @@ void pcs_hook_end_site(struct pcs_session *session, struct pcs_site site,
                        pcslot_return_reason reason)
 {
     struct pcs_report report;
+    pcs_set_reporting(true);
     while (pcs_hook_detach(session, site, NULL, true, &report) == PCSLOT_OK) {
+        pcs_set_reporting(report.ret.function == PCS_OWN_HOOK);
         report.ret.reason = reason;
         pcs_report_deliver(&report);
+        pcs_set_reporting(true);
     }
+    pcs_set_reporting(false);
 }
 
 pcslot_status pcs_unhook_site(struct pcs_session *session, struct pcs_site site,

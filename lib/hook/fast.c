@@ -123,6 +123,9 @@ PCS_INLINE struct pcs_detour fire(uintptr_t *slot, void *vectors)
             *(uintptr_t *)report.data = report.ret.caller;
         return (struct pcs_detour){report.ret.function, outer};
     }
+    bool own = link & PCSLOT_HOOK_KEEP_ALL && report.ret.function == PCS_OWN_HOOK;
+    if (PCS_UNLIKELY(own))
+        pcs_set_reporting(true);
     pcs_change_end(outer);
 
     if (vectors || link & PCSLOT_HOOK_GENERAL_ONLY)
@@ -131,6 +134,8 @@ PCS_INLINE struct pcs_detour fire(uintptr_t *slot, void *vectors)
         pcs_keep_all(&report, deliver_kept);
     else
         pcs_keep_results(&report, deliver_kept);
+    if (PCS_UNLIKELY(own))
+        pcs_set_reporting(false);
     return (struct pcs_detour){0, NULL};
 }
 

@@ -9,6 +9,17 @@
 
 void pcs_hook_init(void);
 
+/* As the `function` of a PCSLOT_HOOK_KEEP_ALL hook: the hook is the library's own, and no signal
+ * stops the thread between taking it off its slot and the end of its callback. */
+#define PCS_OWN_HOOK ((uintptr_t)pcs_trampoline)
+
+PCS_INLINE void pcs_set_reporting(bool reporting)
+{
+    PCS_SIGNAL_FENCE();
+    pcs_this_thread.reporting = reporting;
+    PCS_SIGNAL_FENCE();
+}
+
 /* A hook that has been taken off its slot, on its way to its callback. */
 struct pcs_report {
     pcslot_return ret;
