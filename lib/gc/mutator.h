@@ -82,6 +82,10 @@ void pcs_world_forget(bool own_turn);
 pcslot_status pcs_rest_start_walk(const struct pcs_mutator *mutator, struct pcs_walk *walk,
                                   uint32_t flags);
 
+/* Moves the calling thread's marks past the frame that holds `sp`. The thread is about to rest
+ * there. No scan would find a mark further in, and in a bracket it would move during collections. */
+void pcs_watermarks_pass(uintptr_t sp);
+
 /* Called by the entry stubs. */
 void pcs_safepoint_from(struct pcs_here *here);
 pcslot_status pcs_native_enter_from(pcslot_bracket *bracket, struct pcs_here *here);

@@ -5,6 +5,7 @@
  * safe to touch, and its hook may fire later to no effect. Watermarks come from a pool, so even a
  * destroyed one can still be read. */
 #include "base/pool.h"
+#include "gc/mutator.h"
 #include "hook/hook.h"
 #include "walk/walk.h"
 
@@ -200,12 +201,74 @@ static void crossed(pcslot_return *ret, void *data)
             struct crossing crossing = {watermark, ret->slot, PCSLOT_OK};
             walk_own_stack(cross_slot, &crossing, watermark->walk_flags);
         } else {
-            pcs_watermark_clear(watermark);
+            /* In a bracket, this may race with a collector that sets a new mark. */
+            uintptr_t serial = ret->words[0];
+            atomic_compare_exchange_strong(&watermark->serial, &serial, 0);
             if (ret->reason == PCSLOT_UNHOOKED)
                 enter(watermark, NULL);
         }
     }
     pcs_no_stop_end();
+}
+
+static bool holds(const pcslot_frame *frame, const void *address)
+{
+    return frame->kind != PCSLOT_FRAME_SIGNAL && frame->caller_sp &&
+           (uintptr_t)address - frame->sp < frame->caller_sp - frame->sp;
+}
+
+/* For a full walk. The mark's next place must be one that scans will see. */
+static void move_past_target(pcslot_watermark *watermark, struct pcs_walk *walk)
+{
+    walk->flags |= watermark->walk_flags;
+    pcs_walk_write_out_shape(walk);
+    move_past(watermark, (pcslot_iter *)walk);
+}
+
+/* A watermark whose mark is on the frame on show, or NULL. */
+static pcslot_watermark *marked_by(struct pcs_walk *walk)
+{
+    struct pcs_site site = pcs_walk_site(walk);
+    const struct pcs_record *record = site.slot ? pcs_stash_live(site.slot) : NULL;
+    for (; record; record = pcs_record_older(record))
+        if (record->on_return == crossed && is_marked(record->data, walk))
+            return record->data;
+    return NULL;
+}
+
+/* Moves the first mark that it meets, and leaves its watermark in the crossing. */
+static void cross_into_bracket(pcslot_iter *iter, void *data)
+{
+    struct crossing *crossing = data;
+    struct pcs_walk *walk = (struct pcs_walk *)iter;
+    pcslot_watermark *watermark = NULL;
+    const pcslot_frame *frame;
+    crossing->watermark = NULL;
+    while (pcs_iter_next(iter, &frame) == PCSLOT_OK) {
+        if (!watermark && (watermark = marked_by(walk))) {
+            pcs_watermark_clear(watermark);
+            tidy(watermark, walk);
+        }
+        if (!holds(frame, crossing->place)) {
+            if (watermark && (!watermark->walk_flags || frame->kind != PCSLOT_FRAME_NATIVE))
+                enter(watermark, frame);
+            continue;
+        }
+        if (watermark)
+            move_past_target(watermark, walk);
+        crossing->watermark = watermark;
+        return;
+    }
+    if (watermark)
+        enter(watermark, NULL);
+}
+
+void pcs_watermarks_pass(uintptr_t sp)
+{
+    struct crossing crossing = {NULL, (const void *)sp, PCSLOT_OK};
+    do
+        walk_own_stack(cross_into_bracket, &crossing, 0);
+    while (crossing.watermark);
 }
 
 static void cross_by_jump(pcslot_iter *iter, void *data)
@@ -216,14 +279,10 @@ static void cross_by_jump(pcslot_iter *iter, void *data)
     bool behind = false;
     while ((crossing->status = pcs_iter_next(iter, &frame)) == PCSLOT_OK) {
         behind = behind || is_marked(crossing->watermark, walk);
-        if (frame->kind == PCSLOT_FRAME_SIGNAL || !frame->caller_sp ||
-            (uintptr_t)crossing->place - frame->sp >= frame->caller_sp - frame->sp)
+        if (!holds(frame, crossing->place))
             continue;
-        /* The mark's next place must be one that scans will see. */
-        walk->flags |= crossing->watermark->walk_flags;
-        pcs_walk_write_out_shape(walk);
         if (behind)
-            move_past(crossing->watermark, iter);
+            move_past_target(crossing->watermark, walk);
         return;
     }
 }
