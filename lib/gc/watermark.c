@@ -80,6 +80,9 @@ static pcslot_status can_be_marked(const struct pcs_walk *walk)
     if (pcs_walk_site(walk).slot != (uintptr_t *)walk->frame.sp + PCS_SLOT_OFFSET ||
         !walk->frame.slot)
         return PCSLOT_ERR_NOT_AT_CALL;
+    /* The mark is moving out of the code that fires a redirection, which will bypass the slot. */
+    if (walk->frame.slot == pcs_this_thread.changing)
+        return PCSLOT_ERR_BUSY;
     return pcs_walk_may_set_pc(walk);
 }
 
