@@ -270,6 +270,12 @@ static bool is_busy(void)
     return record && record->inside;
 }
 
+static bool is_unwinding(void)
+{
+    const struct uftrace_record *record = own_record();
+    return record && record->in_exception;
+}
+
 /* Twice the number of entries that will stay, plus one if the stack is being unwound. */
 static uintptr_t mark(uintptr_t sp)
 {
@@ -292,7 +298,7 @@ void pcs_uftrace_init(void)
         .rewritten = rewritten,
         .flags = PCSLOT_RESOLVER_ANY_THREAD,
     };
-    static const struct pcs_built_in operations = {mute, is_busy, mark};
+    static const struct pcs_built_in operations = {mute, is_busy, is_unwinding, mark};
     if (pcs_uftrace_read_image())
         pcs_resolver_build_in(&resolver, &operations);
 }

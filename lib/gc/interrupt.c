@@ -36,11 +36,8 @@ static bool is_in_unwinder(uintptr_t pc)
     return false;
 }
 
-static PCS_NOINLINE bool is_good_place(void *context, bool generated_only)
+static PCS_NOINLINE bool has_good_frames(void *context, bool generated_only)
 {
-    if (pcs_this_mutator.no_stop || pcs_this_thread.changing || pcs_this_thread.reporting ||
-        pcs_built_in_is_busy())
-        return false;
     pcslot_walk_options options = {.size = sizeof options, .transitions = pcs_own_transitions()};
     pcslot_iter iter;
     const pcslot_frame *frame;
@@ -57,6 +54,18 @@ static PCS_NOINLINE bool is_good_place(void *context, bool generated_only)
             return false;
     }
     return true;
+}
+
+static bool is_good_place(void *context, bool generated_only)
+{
+    if (pcs_this_mutator.no_stop || pcs_this_thread.changing || pcs_this_thread.reporting ||
+        pcs_built_in_is_busy())
+        return false;
+    bool muted = pcs_mute_built_in_if_unwinding(); /* the walk may call traced callbacks */
+    bool good = has_good_frames(context, generated_only);
+    if (muted)
+        pcs_mute_built_in(false);
+    return good;
 }
 
 void pcs_stop_by_signal(void *context)

@@ -199,6 +199,7 @@ static void crossed(pcslot_return *ret, void *data)
 {
     pcslot_watermark *watermark = data;
     pcs_no_stop_begin(); /* a collector could set a mark meanwhile, only to have it replaced */
+    bool muted = pcs_mute_built_in_if_unwinding();
     if (ret->words[0] == PCS_RELAXED(&watermark->serial)) {
         if (ret->reason == PCSLOT_RETURNED || ret->reason == PCSLOT_UNWOUND) {
             struct crossing crossing = {watermark, ret->slot, PCSLOT_OK};
@@ -211,6 +212,8 @@ static void crossed(pcslot_return *ret, void *data)
                 enter(watermark, NULL);
         }
     }
+    if (muted)
+        pcs_mute_built_in(false);
     pcs_no_stop_end();
 }
 

@@ -93,6 +93,8 @@ struct pcs_built_in {
     bool (*mute)(bool muted);
     /* Whether it is in the middle of something. */
     bool (*is_busy)(void);
+    /* Whether an exception is in flight, which any traced call would make it forget. */
+    bool (*is_unwinding)(void);
     /* Says which part of its state will stand still once the call made at `sp` has returned. */
     uintptr_t (*mark)(uintptr_t sp);
 };
@@ -100,6 +102,8 @@ struct pcs_built_in {
 void pcs_resolver_build_in(const pcslot_resolver *resolver, const struct pcs_built_in *operations);
 bool pcs_mute_built_in(bool muted);
 bool pcs_built_in_is_busy(void);
+/* For calling back at a time that the program did not choose. True if it must be unmuted later. */
+bool pcs_mute_built_in_if_unwinding(void);
 uintptr_t pcs_built_in_mark(uintptr_t sp);
 
 #pragma GCC visibility pop

@@ -104,6 +104,11 @@ bool pcs_built_in_is_busy(void)
     return built_in && built_in->is_busy();
 }
 
+bool pcs_mute_built_in_if_unwinding(void)
+{
+    return built_in && built_in->is_unwinding() && !built_in->mute(true);
+}
+
 uintptr_t pcs_built_in_mark(uintptr_t sp)
 {
     return built_in ? built_in->mark(sp) : 0;
