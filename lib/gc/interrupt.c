@@ -10,28 +10,39 @@
 #define MAX_UNWINDERS 4
 static struct pcs_span unwinders[MAX_UNWINDERS];
 
-static bool note_unwinder(const struct pcs_module *module, void *tls, void *count)
+/* While it binds a function, a mark could move on to that function's slot, and it may be setjmp. */
+static struct pcs_span loader;
+
+static bool note_module(const struct pcs_module *module, void *tls, void *count)
 {
     (void)tls;
     size_t *n = count;
+    uintptr_t in_loader = (uintptr_t)pcs_os_module_symbol(module, "_dl_debug_state");
+    if (in_loader && *module->name && module->permanent)
+        pcs_os_module_segment(module, in_loader, PCS_SEGMENT_TEXT, &loader);
     uintptr_t entry = (uintptr_t)pcs_os_module_symbol(module, "_Unwind_GetCFA");
     /* A program that has one linked in would never be stopped at all. */
-    if (entry && *module->name && module->permanent &&
+    if (entry && *n < MAX_UNWINDERS && *module->name && module->permanent &&
         pcs_os_module_segment(module, entry, PCS_SEGMENT_TEXT, &unwinders[*n]))
         ++*n;
-    return *n == MAX_UNWINDERS;
+    return false;
 }
 
 void pcs_stop_by_signal_init(void)
 {
     size_t count = 0;
-    pcs_os_each_module(note_unwinder, &count);
+    pcs_os_each_module(note_module, &count);
+}
+
+static bool is_in(const struct pcs_span *span, uintptr_t pc)
+{
+    return pc >= (uintptr_t)span->start && pc < (uintptr_t)span->end;
 }
 
 static bool is_in_unwinder(uintptr_t pc)
 {
     for (size_t i = 0; i < MAX_UNWINDERS; i++)
-        if (pc >= (uintptr_t)unwinders[i].start && pc < (uintptr_t)unwinders[i].end)
+        if (is_in(&unwinders[i], pc))
             return true;
     return false;
 }
@@ -50,7 +61,9 @@ static PCS_NOINLINE bool has_good_frames(void *context, bool generated_only)
         if (status != PCSLOT_OK)
             return i && status != PCSLOT_ERR_BUSY && status != PCSLOT_ERR_NOT_AT_CALL &&
                    walk->error_pc != (uintptr_t)pcs_landing_pad;
-        if (walk->busy_slot || is_in_unwinder(frame->pc) || (!i && generated_only && !frame->code))
+        if (walk->busy_slot || is_in_unwinder(frame->pc))
+            return false;
+        if (!i && !frame->code && (generated_only || is_in(&loader, frame->pc)))
             return false;
     }
     return true;

@@ -86,6 +86,12 @@ static pcslot_status can_be_marked(const struct pcs_walk *walk)
     return pcs_walk_may_set_pc(walk);
 }
 
+/* Such a function may be about to copy its return address, as setjmp does, and use it twice. */
+static bool shuns_marks(const pcslot_frame *callee)
+{
+    return callee->flags & PCSLOT_FRAME_INTERRUPTED && !callee->code;
+}
+
 static pcslot_status mark(pcslot_watermark *watermark, struct pcs_session *session,
                           struct pcs_site site)
 {
@@ -133,9 +139,11 @@ pcslot_status pcs_watermark_scan(pcslot_watermark *watermark, pcslot_iter *iter,
     struct pcs_site top = {NULL, NULL};
     const pcslot_frame *frame;
     pcslot_status status;
+    bool shunned = false;
     while ((status = pcs_iter_next(iter, &frame)) == PCSLOT_OK && !is_marked(watermark, walk)) {
-        if (!top.word && can_be_marked(walk) == PCSLOT_OK)
+        if (!top.word && !shunned && can_be_marked(walk) == PCSLOT_OK)
             top = pcs_walk_site(walk);
+        shunned = shuns_marks(frame);
         visit(frame, data);
     }
     if (status < PCSLOT_OK)
@@ -161,10 +169,12 @@ static void move_past(pcslot_watermark *watermark, pcslot_iter *iter)
     pcslot_status status;
     pcs_watermark_clear(watermark);
     tidy(watermark, walk);
+    bool shunned;
     do {
         enter(watermark, frame);
+        shunned = shuns_marks(frame);
         status = pcs_iter_next(iter, &frame);
-    } while (status == PCSLOT_OK && pcs_watermark_set(watermark, frame) != PCSLOT_OK);
+    } while (status == PCSLOT_OK && (shunned || pcs_watermark_set(watermark, frame) != PCSLOT_OK));
     if (status < PCSLOT_OK)
         enter(watermark, NULL);
 }
