@@ -12,5 +12,6 @@ include tests/uftrace/Makefile.inc
 include tests/examples/Makefile.inc
 include tests/mcount/Makefile.inc
 include tests/gc/Makefile.inc
+include tests/torture/Makefile.inc
 include tests/sample/Makefile.inc
 include tests/events/Makefile.inc

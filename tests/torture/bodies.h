@@ -1,0 +1,17 @@
+/* What bodies.S and the C++ code agree on. */
+#ifndef TORTURE_BODIES_H
+#define TORTURE_BODIES_H
+
+/* Offsets in struct Call. */
+#define CALL_CELL 0
+#define CALL_NEXT 8
+#define CALL_SPINS 16
+#define CALL_POLL_WORD 24
+#define CALL_POLL 32
+#define CALL_ONWARD 40
+
+/* What a body adds to its callee's result, and what a redirection adds to that. */
+#define BODY_ADDS 0x100
+#define REDIRECTION_ADDS 0x10000
+
+#endif
