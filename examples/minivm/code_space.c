@@ -72,6 +72,14 @@ void code_update_entry(struct function *function)
     function->entry = (uintptr_t)best->start;
 }
 
+const struct instruction *code_call_at(const struct code *code, size_t offset)
+{
+    for (size_t i = 0; i < code->function->instruction_count; i++)
+        if (code->return_offsets[i] == offset)
+            return &code->function->instructions[i];
+    fail(EXIT_RUNTIME, "a frame of '%s' is not at a call", code->function->name);
+}
+
 static struct code *compile(struct vm *vm, struct function *function, enum tier tier)
 {
     struct code *code = codegen_compile(&vm->program, function, tier);
@@ -89,15 +97,17 @@ static void install(struct vm *vm, struct code *code)
     char name[128];
     snprintf(name, sizeof name, "%s%s", code->function->name,
              code->tier == TIER_OPTIMISED ? " (optimised)" : "");
+    pcslot_layout *layout = codegen_layout(code->function);
     pcslot_code_info info = {
         .size = sizeof info,
         .start = (uintptr_t)code->start,
         .length = code->length,
         .name = name,
         .data = code,
-        .layout = NULL, /* a frame-pointer chain */
+        .layout = layout,
     };
     events_add_code(vm, code, &info);
+    pcslot_layout_release(layout); /* the code object has its own reference */
 }
 
 void code_install_all(struct vm *vm)

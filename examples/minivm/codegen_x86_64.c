@@ -2,12 +2,13 @@
  *
  *     rbp + 8    return address
  *     rbp        the caller's rbp
- *     rbp - 8    the thread
+ *     rbp - 8    the task
+ *     rbp - 16   the caller's rbx, if the function uses it
+ *     rbp - 24   the caller's r12, likewise
  *     rsp + 8n   cell n
  *
- * That is a plain frame-pointer chain, and no other callee-saved register is touched, so libpcslot
- * needs no layout for it. Jumps stay inside a function and everything else is reached by absolute
- * address, so moving code is a plain copy. */
+ * Jumps stay inside a function and everything else is reached by absolute address, so moving code
+ * is a plain copy. */
 #include "vm.h"
 
 #include <stdlib.h>
@@ -16,10 +17,12 @@
 enum reg {
     RAX = 0,
     RDX = 2,
+    RBX = 3,
     RSP = 4,
     RBP = 5,
     RSI = 6,
-    RDI = 7
+    RDI = 7,
+    R12 = 12
 };
 
 /* Those that take a register and a memory operand. */
@@ -42,8 +45,17 @@ enum condition {
     GREATER = 0xf
 };
 
-#define THREAD_OFFSET (-8)
+#define TASK_OFFSET (-8)
+#define CALLER_SP_OFFSET 16
+#define FIXED_WORDS (1 + REGISTER_COUNT)
 #define INT3 0xcc
+
+/* The registers that hold variables. */
+static const struct {
+    enum reg reg;
+    unsigned number; /* libpcslot's */
+    int32_t offset;  /* from rbp, of the caller's value */
+} registers[REGISTER_COUNT] = {{RBX, PCSLOT_X86_64_RBX, -16}, {R12, PCSLOT_X86_64_R12, -24}};
 
 static void put(struct code *code, const uint8_t *bytes, size_t count)
 {
@@ -69,10 +81,10 @@ static void load_constant(struct code *code, enum reg reg, uint64_t number)
 static void with_memory(struct code *code, enum opcode opcode, enum reg reg, enum reg base,
                         int32_t offset)
 {
-    PUT(code, 0x48);
+    PUT(code, 0x48 | (reg >> 3) << 2);
     if (opcode >> 8)
         PUT(code, opcode >> 8);
-    PUT(code, opcode & 0xff, 0x80 | reg << 3 | base);
+    PUT(code, opcode & 0xff, 0x80 | (reg & 7) << 3 | base);
     if (base == RSP)
         PUT(code, 0x24);
     put32(code, offset);
@@ -94,19 +106,28 @@ static void emit_prologue(struct code *code)
 {
     PUT(code, 0x55);             /* push rbp */
     PUT(code, 0x48, 0x89, 0xe5); /* mov rbp, rsp */
-    PUT(code, 0x48, 0x81, 0xec); /* sub rsp, the cells and the thread rounded up to 16 bytes */
-    put32(code, (code->function->cell_count + 2) / 2 * 16);
-    with_memory(code, STORE, RDI, RBP, THREAD_OFFSET);
-    for (int i = 0; i < code->function->parameter_count; i++) {
+    PUT(code, 0x48, 0x81, 0xec); /* sub rsp, the frame's size rounded up to 16 bytes */
+    put32(code, (code->function->cell_count + FIXED_WORDS + 1) / 2 * 16);
+    with_memory(code, STORE, RDI, RBP, TASK_OFFSET);
+    for (int i = 0; i < code->function->register_count; i++)
+        with_memory(code, STORE, registers[i].reg, RBP, registers[i].offset);
+    for (int i = 0; code->function->parameter_types[i]; i++) {
         with_memory(code, LOAD, RAX, RSI, 8 * i);
         with_cell(code, STORE, RAX, i);
     }
 }
 
+static void emit_epilogue(struct code *code)
+{
+    for (int i = 0; i < code->function->register_count; i++)
+        with_memory(code, LOAD, registers[i].reg, RBP, registers[i].offset);
+    PUT(code, 0xc9, 0xc3); /* leave; ret */
+}
+
 /* Calls the address in rax. */
 static void emit_call(struct code *code, const struct instruction *call)
 {
-    with_memory(code, LOAD, RDI, RBP, THREAD_OFFSET);
+    with_memory(code, LOAD, RDI, RBP, TASK_OFFSET);
     with_cell(code, LEA, RSI, call->cell);
     PUT(code, 0xff, 0xd0); /* call rax */
     code->return_offsets[call - code->function->instructions] = (uint32_t)code->length;
@@ -121,9 +142,20 @@ static void emit_helper_call(struct code *code, const struct instruction *call)
 
 static void emit_stack_check(struct code *code, const struct instruction *instruction)
 {
-    with_memory(code, LOAD, RAX, RBP, THREAD_OFFSET);
-    with_memory(code, CMP, RSP, RAX, offsetof(struct thread, stack_limit));
+    with_memory(code, LOAD, RAX, RBP, TASK_OFFSET);
+    with_memory(code, CMP, RSP, RAX, offsetof(struct task, stack_limit));
     PUT(code, 0x0f, 0x83, 0, 0, 0, 0); /* jae */
+    size_t jump = code->length;
+    emit_helper_call(code, instruction);
+    patch_jump(code, jump, code->length);
+}
+
+static void emit_poll(struct code *code, const struct instruction *instruction)
+{
+    with_memory(code, LOAD, RAX, RBP, TASK_OFFSET);
+    with_memory(code, LOAD, RAX, RAX, offsetof(struct task, safepoint_word));
+    PUT(code, 0x83, 0x38, 0);          /* cmp dword [rax], 0 */
+    PUT(code, 0x0f, 0x84, 0, 0, 0, 0); /* je */
     size_t jump = code->length;
     emit_helper_call(code, instruction);
     patch_jump(code, jump, code->length);
@@ -161,11 +193,17 @@ static void emit_instruction(struct code *code, const struct program *program,
     case OP_COPY:
         with_cell(code, LOAD, RAX, (int)operand);
         break;
+    case OP_FROM_REGISTER:
+        with_cell(code, STORE, registers[operand].reg, cell);
+        return;
+    case OP_TO_REGISTER:
+        with_cell(code, LOAD, registers[operand].reg, cell);
+        return;
     case OP_GLOBAL:
         if (code->tier == TIER_OPTIMISED)
             load_constant(code, RAX, (uint64_t)program->globals[operand].current);
         else
-            emit_load(code, &program->globals[operand].current);
+            emit_load(code, (const void *)&program->globals[operand].current);
         break;
     case OP_ADD:
         emit_binary(code, ADD, cell);
@@ -204,6 +242,9 @@ static void emit_instruction(struct code *code, const struct program *program,
     case OP_CHECK_STACK:
         emit_stack_check(code, instruction);
         return;
+    case OP_POLL:
+        emit_poll(code, instruction);
+        return;
     case OP_JUMP:
         PUT(code, 0xe9, 0, 0, 0, 0); /* jmp */
         return;
@@ -214,7 +255,7 @@ static void emit_instruction(struct code *code, const struct program *program,
         return;
     case OP_RETURN:
         with_cell(code, LOAD, RAX, cell);
-        PUT(code, 0xc9, 0xc3); /* leave; ret */
+        emit_epilogue(code);
         return;
     }
     with_cell(code, STORE, RAX, cell);
@@ -253,6 +294,32 @@ struct code *codegen_compile(const struct program *program, struct function *fun
     }
     free(offsets);
     return code;
+}
+
+/* The layout is how a walk finds a caller's registers in this function's frames. It declares no
+ * spill area, so that begins at sp, with cell 0. */
+pcslot_layout *codegen_layout(const struct function *function)
+{
+    if (!function->register_count)
+        return NULL; /* a plain frame-pointer chain needs none */
+    pcslot_saved_register saved[REGISTER_COUNT];
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        saved[i] =
+            (pcslot_saved_register){registers[i].number, registers[i].offset - CALLER_SP_OFFSET};
+    pcslot_layout_desc desc = {
+        .size = sizeof desc,
+        .kind = PCSLOT_LAYOUT_FRAME_POINTER,
+        .saved = saved,
+        .saved_count = (size_t)function->register_count,
+    };
+    pcslot_layout *layout;
+    check(pcslot_layout_create(&desc, &layout), "describe a frame");
+    return layout;
+}
+
+unsigned codegen_register_number(int index)
+{
+    return registers[index].number;
 }
 
 void codegen_poison(uint8_t *start, size_t size)

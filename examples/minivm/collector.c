@@ -1,78 +1,36 @@
-/* A copying collector for code. Each collection frees what is dead, moves all the rest to a new
- * space, and poisons the old one.
- *
- * Nothing here knows about tracers. A return address may be on the stack, in a tracer's stash, or
- * in both; the transaction rewrites it wherever it is. */
+/* One collection, on whichever thread needs it. A full one moves all objects and all code. A minor
+ * one moves young objects only. */
 #include "vm.h"
 
-static uintptr_t mark_frame(const pcslot_frame *frame, void *data)
+#define MAX_LIVE_OBJECTS 1000000
+
+static void move_objects(const struct world *world, bool minor)
 {
-    struct vm *vm = data;
-    struct code *code = frame->code->data;
-    code->on_stack = true;
-    vm->stats.frames_moved++;
-    return 0; /* the destination is declared later, when it is known what survives */
+    struct vm *vm = world->self->vm;
+    heap_begin(&vm->heap, minor);
+    roots_update(world, minor);
+    size_t moved = heap_finish(&vm->heap);
+    vm->stats.objects_moved += moved;
+    if (!minor && moved > MAX_LIVE_OBJECTS)
+        fail(EXIT_PROGRAM, "more than %d objects are in use", MAX_LIVE_OBJECTS);
 }
 
-/* One transaction takes any number of stacks: with more threads, each would be added here. */
-static void add_stack(pcslot_reloc *reloc, struct thread *thread)
+void collect(struct task *task, enum collection wanted)
 {
-    pcslot_walk_options options = managed_frames(thread);
-    pcslot_iter iter;
-    check(pcslot_iter_init(&iter, &options), "walk the stack");
-    check(pcslot_reloc_add_stack(reloc, &iter, mark_frame, thread->vm), "walk the stack");
-}
+    struct vm *vm = task->vm;
+    struct world world = world_stop(task);
+    bool minor = wanted == COLLECT_YOUNG && vm->generational && heap_has_room_for_minor(&vm->heap);
+    struct stack_table *table = vm->show_stack && !minor ? stack_table_take(task) : NULL;
 
-/* Invalid code lives on while it has frames: a redirected frame belongs to it until it resumes. */
-static void free_dead_code(struct vm *vm)
-{
-    struct code **link = &vm->codes;
-    while (*link) {
-        struct code *code = *link;
-        if (code->on_stack || code == code->function->baseline ||
-            code == code->function->optimised) {
-            code->on_stack = false;
-            link = &code->next;
-        } else {
-            code_free(link);
-            vm->stats.codes_freed++;
-        }
-    }
-}
-
-void collect(struct thread *thread)
-{
-    struct vm *vm = thread->vm;
-    struct stack_table *table = vm->show_stack ? stack_table_take(thread) : NULL;
-
-    pcslot_reloc *reloc;
-    check(pcslot_reloc_begin(&reloc), "begin a relocation");
-    add_stack(reloc, thread);
-    free_dead_code(vm);
-
-    struct space space = space_create(vm->codes);
-    for (struct code *code = vm->codes; code; code = code->next) {
-        code->destination = space_copy(&space, code);
-        /* An error here comes back from pcslot_reloc_prepare(). */
-        pcslot_reloc_move(reloc, code->handle, (uintptr_t)code->destination);
-    }
-    space_seal(&space);
-
-    /* If this fails, no frame has changed and the old space is whole. A runtime could abort the
-     * transaction and carry on without moving. */
-    check(pcslot_reloc_prepare(reloc), "prepare a relocation");
-    check(pcslot_reloc_commit(reloc), "commit a relocation");
-
-    for (struct code *code = vm->codes; code; code = code->next)
-        code->start = code->destination;
-    for (size_t i = 0; i < vm->program.function_count; i++)
-        code_update_entry(&vm->program.functions[i]);
-    space_flip(vm, space);
-    events_poll(vm);
+    move_objects(&world, minor);
+    if (!minor)
+        code_move_all(&world);
     vm->stats.collections++;
+    vm->stats.minor_collections += minor;
 
     if (table) {
-        stack_table_print(table, thread);
+        stack_table_print(table, task);
         vm->show_stack = false;
     }
+    world_resume(&world);
 }

@@ -60,7 +60,8 @@ echo "   The stack at the first collection:"
 indent "$work/err"
 
 uftrace replay -d "$work/trace" --no-pager --no-libcall -F call_managed -N stack_table_take \
-    -N stack_table_print -D 7 -f duration >"$work/replay" || die "uftrace cannot replay the trace"
+    -N stack_table_print -N check -N '^heap_' -N roots_update -D 7 -f duration >"$work/replay" ||
+    die "uftrace cannot replay the trace"
 grep -q 'collect()' "$work/replay" || die "the trace has no collection"
 echo
 echo "   The start of the trace:"

@@ -62,7 +62,8 @@ static void skip_blanks(struct lexer *lexer)
 
 static bool is_keyword(const char *word)
 {
-    static const char *const keywords[] = {"else", "fn", "global", "if", "let", "return", "while"};
+    static const char *const keywords[] = {"else", "fn",  "global", "if",
+                                           "let",  "nil", "return", "while"};
     for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++)
         if (strcmp(word, keywords[i]) == 0)
             return true;
@@ -71,7 +72,8 @@ static bool is_keyword(const char *word)
 
 static void read_word(struct lexer *lexer, struct token *token)
 {
-    for (size_t length = 0; isalnum(lexer->next) || lexer->next == '_'; length++) {
+    token->text[0] = (char)take(lexer);
+    for (size_t length = 1; isalnum(lexer->next) || lexer->next == '_'; length++) {
         if (length == MAX_TOKEN_LENGTH)
             fail_at(lexer->path, token->line, "a word has over %d characters", MAX_TOKEN_LENGTH);
         token->text[length] = (char)take(lexer);
@@ -106,7 +108,7 @@ struct token lexer_next(struct lexer *lexer)
         return (struct token){.kind = TOKEN_END, .line = lexer->last_token_line};
     struct token token = {.line = lexer->line};
     lexer->last_token_line = lexer->line;
-    if (isalnum(lexer->next) || lexer->next == '_')
+    if (isalnum(lexer->next) || lexer->next == '_' || lexer->next == '$')
         read_word(lexer, &token);
     else
         read_punctuation(lexer, &token);

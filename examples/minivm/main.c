@@ -1,4 +1,4 @@
-/* minivm: a small runtime whose code moves. README.md says where to start reading. */
+/* minivm: a small runtime whose code and objects move. README.md says where to start reading. */
 #include "vm.h"
 
 #include <signal.h>
@@ -9,10 +9,12 @@
 
 #define MAX_MANAGED_STACK (4ul << 20)
 
-static const char usage[] = "usage: minivm [OPTION]... FILE\n"
-                            "  --stress      collect before and after every helper\n"
-                            "  --show-stack  show the stack at the first collection\n"
-                            "  --stats       count what was moved, deoptimised and freed\n";
+static const char usage[] =
+    "usage: minivm [OPTION]... FILE\n"
+    "  --generational  collect young objects on their own, with watermarks\n"
+    "  --stress        collect before and after every helper\n"
+    "  --show-stack    show the stack at the first full collection\n"
+    "  --stats         count what was moved, scanned and stopped\n";
 
 static void report_poison(int signal_number)
 {
@@ -23,29 +25,43 @@ static void report_poison(int signal_number)
 }
 
 /* Half of the stack is left to helpers, tracers and whatever lies above main. */
-static uintptr_t stack_limit(void)
+static size_t managed_stack_size(void)
 {
     struct rlimit limit;
     size_t size = MAX_MANAGED_STACK;
     if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur / 2 < size)
         size = limit.rlim_cur / 2;
-    return (uintptr_t)__builtin_frame_address(0) - size;
+    return size;
+}
+
+static void print_stats(const struct stats *stats)
+{
+    fprintf(stderr, "collections %zu, frames moved %zu, frames deoptimised %zu, codes freed %zu, ",
+            stats->collections, stats->frames_moved, stats->frames_deoptimised, stats->codes_freed);
+    fprintf(stderr, "objects moved %zu, cell roots %zu, register roots %zu, saved by C %zu, ",
+            stats->objects_moved, stats->cell_roots, stats->register_roots, stats->saved_by_c);
+    fprintf(stderr, "minor collections %zu, frames scanned %zu, frames skipped %zu, ",
+            stats->minor_collections, stats->frames_scanned,
+            stats->frames_present - stats->frames_scanned);
+    fprintf(stderr, "threads stopped %zu, parked stacks %zu\n", stats->threads_stopped,
+            stats->parked_stacks);
 }
 
 int main(int argc, char **argv)
 {
-    static struct vm vm;
+    static struct vm vm = {.task_lock = PTHREAD_MUTEX_INITIALIZER};
     const char *path = NULL;
-    bool show_stats = false;
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--help") == 0)
             return fputs(usage, stdout) == EOF;
         if (strcmp(argv[i], "--stress") == 0)
             vm.stress = true;
+        else if (strcmp(argv[i], "--generational") == 0)
+            vm.generational = true;
         else if (strcmp(argv[i], "--show-stack") == 0)
             vm.show_stack = true;
         else if (strcmp(argv[i], "--stats") == 0)
-            show_stats = true;
+            vm.show_stats = true;
         else if (argv[i][0] != '-' && !path)
             path = argv[i];
         else
@@ -58,14 +74,19 @@ int main(int argc, char **argv)
     signal(SIGTRAP, report_poison);
     program_parse(&vm.program, path);
     code_install_all(&vm);
-    struct thread thread = {.vm = &vm, .stack_limit = stack_limit()};
-    call_managed(&thread, &vm.program.functions[vm.program.main], NULL);
+    heap_create(&vm.heap);
+    struct task *task = task_create(&vm, TASK_MAIN, 0);
+    thread_attach(task, managed_stack_size());
+    call_managed(task, &vm.program.functions[vm.program.main], NULL);
+    thread_join_all(task);
+    check(pcslot_thread_detach(), "detach a thread");
 
-    if (show_stats)
-        fprintf(stderr,
-                "collections %zu, frames moved %zu, frames deoptimised %zu, codes freed %zu\n",
-                vm.stats.collections, vm.stats.frames_moved, vm.stats.frames_deoptimised,
-                vm.stats.codes_freed);
+    if (vm.show_stats)
+        print_stats(&vm.stats);
+    task_free(task);
+    while (vm.tasks) /* fibers that have not finished */
+        fiber_free(vm.tasks);
+    heap_free(&vm.heap);
     code_free_all(&vm);
     program_free(&vm.program);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -1,37 +1,16 @@
-/* Turns source text into instructions, in one pass. README.md has the grammar.
- *
- * Cells are handed out like a stack: an expression leaves its result in one new cell on top, so a
- * call's arguments end up side by side. */
-#include "lexer.h"
-#include "support.h"
+/* Turns source text into instructions, in one pass. README.md has the grammar. */
+#include "parser.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_CELLS 256
 #define MAX_NESTING 200
-#define NOT_FOUND (-1)
 
-struct parser {
-    struct program *program;
-    struct lexer *lexer;
-    struct token token; /* the next one */
-    int line;           /* of the one before it */
-    int nesting;
-
-    struct function function;                    /* the one being parsed */
-    int top;                                     /* the first free cell */
-    char names[MAX_CELLS][MAX_TOKEN_LENGTH + 1]; /* by cell; empty for a temporary */
-};
-
-#define REJECT(parser, ...) fail_at((parser)->program->path, (parser)->line, __VA_ARGS__)
-
-static void parse_expression(struct parser *parser);
 static void parse_block(struct parser *parser);
 
 /* ---- Tokens ---- */
 
-static struct token advance(struct parser *parser)
+struct token advance(struct parser *parser)
 {
     struct token taken = parser->token;
     parser->line = taken.line;
@@ -39,7 +18,7 @@ static struct token advance(struct parser *parser)
     return taken;
 }
 
-static bool accept(struct parser *parser, const char *symbol)
+bool accept_symbol(struct parser *parser, const char *symbol)
 {
     bool found = parser->token.kind == TOKEN_SYMBOL && strcmp(parser->token.text, symbol) == 0;
     if (found)
@@ -47,7 +26,7 @@ static bool accept(struct parser *parser, const char *symbol)
     return found;
 }
 
-static _Noreturn void reject_token(struct parser *parser, const char *wanted)
+_Noreturn void reject_token(struct parser *parser, const char *wanted)
 {
     parser->line = parser->token.line;
     if (parser->token.kind == TOKEN_END)
@@ -55,105 +34,26 @@ static _Noreturn void reject_token(struct parser *parser, const char *wanted)
     REJECT(parser, "expected %s, found '%s'", wanted, parser->token.text);
 }
 
-static void expect(struct parser *parser, char symbol)
+void expect(struct parser *parser, char symbol)
 {
-    if (!accept(parser, (char[]){symbol, '\0'}))
+    if (!accept_symbol(parser, (char[]){symbol, '\0'}))
         reject_token(parser, (char[]){'\'', symbol, '\'', '\0'});
 }
 
-static struct token expect_name(struct parser *parser)
+struct token expect_name(struct parser *parser)
 {
     if (parser->token.kind != TOKEN_NAME)
         reject_token(parser, "a name");
     return advance(parser);
 }
 
-static void nest(struct parser *parser)
+void nest(struct parser *parser)
 {
     if (++parser->nesting > MAX_NESTING)
         REJECT(parser, "nested more than %d deep", MAX_NESTING);
 }
 
-/* ---- Names ---- */
-
-static char *copy_name(const char *name)
-{
-    size_t size = strlen(name) + 1;
-    return memcpy(allocate(size, 1), name, size);
-}
-
-static int find_variable(const struct parser *parser, const char *name)
-{
-    for (int cell = parser->top - 1; cell >= 0; cell--)
-        if (strcmp(parser->names[cell], name) == 0)
-            return cell;
-    return NOT_FOUND;
-}
-
-static int find_global(const struct program *program, const char *name)
-{
-    for (size_t i = 0; i < program->global_count; i++)
-        if (strcmp(program->globals[i].name, name) == 0)
-            return (int)i;
-    return NOT_FOUND;
-}
-
-static int need_global(const struct parser *parser, const char *name)
-{
-    int global = find_global(parser->program, name);
-    if (global == NOT_FOUND)
-        REJECT(parser, "unknown variable '%s'", name);
-    return global;
-}
-
-static int find_helper(const char *name)
-{
-    for (int i = 0; i < HELPER_COUNT; i++)
-        if (helpers[i].name && strcmp(helpers[i].name, name) == 0)
-            return i;
-    return NOT_FOUND;
-}
-
-/* A function has its index from its first mention, which may come before its definition. */
-static int mention_function(struct program *program, const char *name)
-{
-    for (size_t i = 0; i < program->function_count; i++)
-        if (strcmp(program->functions[i].name, name) == 0)
-            return (int)i;
-    program->functions = grow(program->functions, program->function_count, sizeof(struct function));
-    program->functions[program->function_count] = (struct function){.name = copy_name(name)};
-    return (int)program->function_count++;
-}
-
-/* ---- Cells and instructions ---- */
-
-static int push(struct parser *parser)
-{
-    if (parser->top == MAX_CELLS)
-        REJECT(parser, "more than %d variables and temporaries", MAX_CELLS);
-    if (parser->top == parser->function.cell_count)
-        parser->function.cell_count++;
-    parser->names[parser->top][0] = '\0';
-    return parser->top++;
-}
-
-static void name_top(struct parser *parser, const struct token *name)
-{
-    if (find_variable(parser, name->text) != NOT_FOUND)
-        fail_at(parser->program->path, name->line, "'%s' is already defined", name->text);
-    memcpy(parser->names[parser->top - 1], name->text, sizeof name->text);
-}
-
-/* The result is valid until the next instruction is added. */
-static struct instruction *emit(struct parser *parser, enum op op, int cell, value operand)
-{
-    struct function *function = &parser->function;
-    function->instructions =
-        grow(function->instructions, function->instruction_count, sizeof(struct instruction));
-    struct instruction *added = &function->instructions[function->instruction_count++];
-    *added = (struct instruction){.op = op, .line = parser->line, .cell = cell, .operand = operand};
-    return added;
-}
+/* ---- Statements ---- */
 
 static value here(const struct parser *parser)
 {
@@ -171,149 +71,6 @@ static void land(struct parser *parser, value jump)
     parser->function.instructions[jump].operand = here(parser);
 }
 
-/* ---- Expressions ---- */
-
-static void check_arguments(const struct program *program, int line, const char *name, int wanted,
-                            int given)
-{
-    if (given != wanted)
-        fail_at(program->path, line, "'%s' takes %d argument%s, not %d", name, wanted,
-                wanted == 1 ? "" : "s", given);
-}
-
-static void parse_callback(struct parser *parser)
-{
-    struct token name = expect_name(parser);
-    if (find_helper(name.text) != NOT_FOUND)
-        REJECT(parser, "'%s' is built in, and cannot be an argument", name.text);
-    int function = mention_function(parser->program, name.text);
-    emit(parser, OP_FUNCTION, push(parser), function)->argument_count = 1;
-}
-
-static void parse_call(struct parser *parser, const struct token *name)
-{
-    int helper = find_helper(name->text);
-    int first = parser->top;
-    if (!accept(parser, ")")) {
-        do {
-            if (helper != NOT_FOUND && helpers[helper].calls_back && parser->top == first)
-                parse_callback(parser);
-            else
-                parse_expression(parser);
-        } while (accept(parser, ","));
-        expect(parser, ')');
-    }
-    int count = parser->top - first;
-    parser->top = first;
-    parser->line = name->line;
-    if (helper == NOT_FOUND) {
-        int function = mention_function(parser->program, name->text);
-        emit(parser, OP_CALL, push(parser), function)->argument_count = count;
-    } else {
-        check_arguments(parser->program, name->line, name->text, helpers[helper].parameter_count,
-                        count);
-        emit(parser, OP_HELPER, push(parser), helper);
-    }
-}
-
-static void parse_assignment(struct parser *parser, const struct token *name)
-{
-    int variable = find_variable(parser, name->text);
-    if (variable != NOT_FOUND) {
-        parse_expression(parser);
-        emit(parser, OP_COPY, variable, parser->top - 1);
-        return;
-    }
-    int first = push(parser);
-    emit(parser, OP_CONSTANT, first, need_global(parser, name->text));
-    parse_expression(parser);
-    emit(parser, OP_HELPER, first, HELPER_SET_GLOBAL);
-    parser->top--;
-}
-
-static void parse_name(struct parser *parser, bool may_assign)
-{
-    struct token name = advance(parser);
-    int variable = find_variable(parser, name.text);
-    if (accept(parser, "("))
-        parse_call(parser, &name);
-    else if (may_assign && accept(parser, "="))
-        parse_assignment(parser, &name);
-    else if (variable != NOT_FOUND)
-        emit(parser, OP_COPY, push(parser), variable);
-    else
-        emit(parser, OP_GLOBAL, push(parser), need_global(parser, name.text));
-}
-
-static void parse_operand(struct parser *parser, bool may_assign)
-{
-    nest(parser);
-    if (parser->token.kind == TOKEN_NUMBER) {
-        value number = advance(parser).number;
-        emit(parser, OP_CONSTANT, push(parser), number);
-    } else if (parser->token.kind == TOKEN_NAME) {
-        parse_name(parser, may_assign);
-    } else if (accept(parser, "-")) {
-        int result = push(parser);
-        emit(parser, OP_CONSTANT, result, 0);
-        parse_operand(parser, false);
-        emit(parser, OP_SUBTRACT, result, 0);
-        parser->top--;
-    } else if (accept(parser, "(")) {
-        parse_expression(parser);
-        expect(parser, ')');
-    } else {
-        reject_token(parser, "an expression");
-    }
-    parser->nesting--;
-}
-
-static const struct binary {
-    const char *symbol;
-    int precedence;
-    enum op op;
-    value operand;
-} binaries[] = {
-    {"==", 1, OP_EQUAL, 0},
-    {"!=", 1, OP_NOT_EQUAL, 0},
-    {"<", 1, OP_LESS, 0},
-    {"<=", 1, OP_LESS_EQUAL, 0},
-    {">", 1, OP_GREATER, 0},
-    {">=", 1, OP_GREATER_EQUAL, 0},
-    {"+", 2, OP_ADD, 0},
-    {"-", 2, OP_SUBTRACT, 0},
-    {"*", 3, OP_MULTIPLY, 0},
-    {"/", 3, OP_HELPER, HELPER_DIVIDE},
-    {"%", 3, OP_HELPER, HELPER_REMAINDER},
-};
-
-static const struct binary *accept_binary(struct parser *parser, int above)
-{
-    for (size_t i = 0; i < sizeof binaries / sizeof *binaries; i++)
-        if (binaries[i].precedence > above && accept(parser, binaries[i].symbol))
-            return &binaries[i];
-    return NULL;
-}
-
-/* Takes the operators whose precedence is over `above`. */
-static void parse_binary(struct parser *parser, int above)
-{
-    const struct binary *binary;
-    parse_operand(parser, above == 0);
-    while ((binary = accept_binary(parser, above))) {
-        parse_binary(parser, binary->precedence);
-        parser->top--;
-        emit(parser, binary->op, parser->top - 1, binary->operand);
-    }
-}
-
-static void parse_expression(struct parser *parser)
-{
-    parse_binary(parser, 0);
-}
-
-/* ---- Statements ---- */
-
 /* Gives the jump that is taken if the condition is false. */
 static value parse_condition(struct parser *parser)
 {
@@ -325,7 +82,7 @@ static void parse_if(struct parser *parser)
 {
     value skip = parse_condition(parser);
     parse_block(parser);
-    if (accept(parser, "else")) {
+    if (accept_symbol(parser, "else")) {
         value skip_else = jump_forward(parser, OP_JUMP, 0);
         land(parser, skip);
         parse_block(parser);
@@ -336,26 +93,29 @@ static void parse_if(struct parser *parser)
 
 static void parse_statement(struct parser *parser)
 {
-    if (accept(parser, "if")) {
+    if (accept_symbol(parser, "if")) {
         parse_if(parser);
-    } else if (accept(parser, "while")) {
+    } else if (accept_symbol(parser, "while")) {
         value start = here(parser);
         value leave = parse_condition(parser);
         parse_block(parser);
+        emit_safepoint(parser, OP_POLL, 0, HELPER_POLL);
         emit(parser, OP_JUMP, 0, start);
         land(parser, leave);
-    } else if (accept(parser, "let")) {
+    } else if (accept_symbol(parser, "let")) {
         struct token name = expect_name(parser);
         expect(parser, '=');
         parse_expression(parser);
-        name_top(parser, &name);
+        define_variable(parser, &name);
         expect(parser, ';');
     } else {
-        bool returns = accept(parser, "return");
+        bool returns = accept_symbol(parser, "return");
         parse_expression(parser);
+        if (returns) {
+            need_type(parser, type_of_name(parser->function.name));
+            emit(parser, OP_RETURN, parser->top - 1, 0);
+        }
         parser->top--;
-        if (returns)
-            emit(parser, OP_RETURN, parser->top, 0);
         expect(parser, ';');
     }
 }
@@ -363,15 +123,17 @@ static void parse_statement(struct parser *parser)
 static void parse_block(struct parser *parser)
 {
     int outer_top = parser->top;
+    int outer_register_top = parser->register_top;
     nest(parser);
     expect(parser, '{');
-    while (!accept(parser, "}")) {
+    while (!accept_symbol(parser, "}")) {
         if (parser->token.kind == TOKEN_END)
             reject_token(parser, "'}'");
         parse_statement(parser);
     }
     parser->nesting--;
     parser->top = outer_top;
+    parser->register_top = outer_register_top;
 }
 
 /* ---- Definitions ---- */
@@ -385,21 +147,26 @@ static void parse_function(struct parser *parser)
         REJECT(parser, "'%s' is already defined", name.text);
     parser->function = program->functions[index];
     parser->top = 0;
-    emit(parser, OP_CHECK_STACK, 0, HELPER_STACK_OVERFLOW);
+    parser->register_top = 0;
+    emit_safepoint(parser, OP_CHECK_STACK, 0, HELPER_STACK_OVERFLOW);
 
+    char types[MAX_CELLS];
     expect(parser, '(');
-    if (!accept(parser, ")")) {
+    if (!accept_symbol(parser, ")")) {
         do {
             struct token parameter = expect_name(parser);
-            push(parser);
-            name_top(parser, &parameter);
-        } while (accept(parser, ","));
+            enum type type = type_of_name(parameter.text);
+            types[push(parser, type)] = (char)type;
+            define_variable(parser, &parameter);
+        } while (accept_symbol(parser, ","));
         expect(parser, ')');
     }
-    parser->function.parameter_count = parser->top;
+    parser->function.parameter_types = copy_text(types, (size_t)parser->top);
+    /* With a poll here and in each loop, no thread runs for long without one. */
+    emit_safepoint(parser, OP_POLL, 0, HELPER_POLL);
     parse_block(parser);
 
-    int result = push(parser);
+    int result = push(parser, type_of_name(name.text));
     emit(parser, OP_CONSTANT, result, 0);
     emit(parser, OP_RETURN, result, 0);
     program->functions[index] = parser->function;
@@ -411,13 +178,15 @@ static void parse_global(struct parser *parser)
     struct token name = expect_name(parser);
     if (find_global(program, name.text) != NOT_FOUND)
         REJECT(parser, "'%s' is already defined", name.text);
+    if (type_of_name(name.text) != TYPE_NUMBER)
+        REJECT(parser, "a global cannot hold an object");
     expect(parser, '=');
-    value sign = accept(parser, "-") ? -1 : 1;
+    value sign = accept_symbol(parser, "-") ? -1 : 1;
     if (parser->token.kind != TOKEN_NUMBER)
         reject_token(parser, "a number");
     program->globals = grow(program->globals, program->global_count, sizeof(struct global));
-    program->globals[program->global_count++] =
-        (struct global){.name = copy_name(name.text), .current = sign * advance(parser).number};
+    program->globals[program->global_count++] = (struct global){
+        .name = copy_text(name.text, strlen(name.text)), .current = sign * advance(parser).number};
     expect(parser, ';');
 }
 
@@ -430,8 +199,8 @@ static void check_calls(const struct program *program, const struct function *ca
         const struct function *callee = &program->functions[call->operand];
         if (!callee->instructions)
             fail_at(program->path, call->line, "unknown function '%s'", callee->name);
-        check_arguments(program, call->line, callee->name, callee->parameter_count,
-                        call->argument_count);
+        check_arguments(program, call->line, callee->name, callee->parameter_types,
+                        call->argument_types);
     }
 }
 
@@ -442,9 +211,9 @@ void program_parse(struct program *program, const char *path)
     struct parser parser = {.program = program, .lexer = lexer_open(path)};
     advance(&parser);
     while (parser.token.kind != TOKEN_END) {
-        if (accept(&parser, "fn"))
+        if (accept_symbol(&parser, "fn"))
             parse_function(&parser);
-        else if (accept(&parser, "global"))
+        else if (accept_symbol(&parser, "global"))
             parse_global(&parser);
         else
             reject_token(&parser, "'fn' or 'global'");
@@ -454,7 +223,7 @@ void program_parse(struct program *program, const char *path)
     const struct function *start = &program->functions[program->main];
     if (!start->instructions)
         fail_at(path, parser.token.line, "there is no function 'main'");
-    if (start->parameter_count)
+    if (start->parameter_types[0])
         fail_at(path, start->instructions[0].line, "'main' must have no parameters");
     for (size_t i = 0; i < program->function_count; i++)
         check_calls(program, &program->functions[i]);
@@ -463,8 +232,12 @@ void program_parse(struct program *program, const char *path)
 void program_free(struct program *program)
 {
     for (size_t i = 0; i < program->function_count; i++) {
-        free(program->functions[i].name);
-        free(program->functions[i].instructions);
+        struct function *function = &program->functions[i];
+        for (size_t j = 0; j < function->instruction_count; j++)
+            free(function->instructions[j].cell_types);
+        free(function->instructions);
+        free(function->parameter_types);
+        free(function->name);
     }
     for (size_t i = 0; i < program->global_count; i++)
         free(program->globals[i].name);

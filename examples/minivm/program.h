@@ -1,7 +1,7 @@
 /* A parsed program: what the parser hands to a code generator. Nothing here depends on a machine.
  *
  * A function's state is an array of cells in its frame: parameters, then variables and temporaries.
- * No value stays in a register across a call. */
+ * Its first few variables that hold objects stay in callee-saved registers instead. */
 #ifndef MINIVM_PROGRAM_H
 #define MINIVM_PROGRAM_H
 
@@ -11,13 +11,27 @@
 
 typedef int64_t value;
 
+/* A value has no tag: its type is known when it is compiled. Lists of types are strings. */
+enum type {
+    TYPE_NUMBER = 'n',
+    TYPE_OBJECT = 'o',
+    TYPE_UNUSED = '-' /* the cell of a variable that is in a register */
+};
+
+/* A name that starts with '$' holds or gives an object. */
+enum type type_of_name(const char *name);
+
+#define REGISTER_COUNT 2
+
 /* Below, `a` is the instruction's cell and `b` is the one after it. */
 enum op {
-    OP_CONSTANT, /* a = operand */
-    OP_FUNCTION, /* a = operand, the index of a function that a helper will call */
-    OP_COPY,     /* a = cells[operand] */
-    OP_GLOBAL,   /* a = globals[operand] */
-    OP_ADD,      /* a = a + b, and so on */
+    OP_CONSTANT,      /* a = operand */
+    OP_FUNCTION,      /* a = operand, the index of a function that a helper will call */
+    OP_COPY,          /* a = cells[operand] */
+    OP_GLOBAL,        /* a = globals[operand] */
+    OP_FROM_REGISTER, /* a = registers[operand] */
+    OP_TO_REGISTER,   /* registers[operand] = a */
+    OP_ADD,           /* a = a + b, and so on */
     OP_SUBTRACT,
     OP_MULTIPLY,
     OP_EQUAL,
@@ -31,6 +45,7 @@ enum op {
     OP_CALL,         /* a = functions[operand](a, b, ...) */
     OP_HELPER,       /* a = helpers[operand](a, b, ...) */
     OP_CHECK_STACK,  /* calls helpers[operand] if the stack is nearly full */
+    OP_POLL,         /* calls helpers[operand] if another thread wants this one stopped */
     OP_RETURN        /* gives a to the caller */
 };
 
@@ -38,14 +53,19 @@ struct instruction {
     enum op op;
     int line;
     int cell;
-    int argument_count; /* OP_CALL and OP_FUNCTION: what the function will be given */
     value operand;
+    const char *argument_types; /* OP_CALL and OP_FUNCTION: what the function will be given */
+
+    /* The stack map of an instruction that may call. */
+    char *cell_types;   /* of the cells in use */
+    int register_count; /* of the registers in use, which all hold objects */
 };
 
 struct function {
     char *name;
-    int parameter_count;
+    char *parameter_types;
     int cell_count;
+    int register_count;
     struct instruction *instructions; /* NULL until the function is defined */
     size_t instruction_count;
 
@@ -57,7 +77,7 @@ struct function {
 
 struct global {
     char *name;
-    value current;
+    _Atomic value current;
     bool changed;
 };
 
@@ -74,21 +94,34 @@ struct program {
 enum helper_id {
     HELPER_PRINT,
     HELPER_COLLECT,
+    HELPER_COLLECT_YOUNG,
     HELPER_SUM,
+    HELPER_NODE,
+    HELPER_NUMBER,
+    HELPER_NEXT,
+    HELPER_LINK,
+    HELPER_SPAWN,
+    HELPER_JOIN,
+    HELPER_SLEEP,
+    HELPER_FIBER,
+    HELPER_RESUME,
+    HELPER_YIELD,
     HELPER_DIVIDE,
     HELPER_REMAINDER,
     HELPER_SET_GLOBAL,
     HELPER_STACK_OVERFLOW,
+    HELPER_POLL,
     HELPER_COUNT
 };
 
-struct thread;
+struct task;
 
 struct helper {
-    value (*run)(struct thread *thread, const value *arguments, int line);
+    value (*run)(struct task *task, const value *arguments, int line);
     const char *name; /* NULL unless programs call it by name */
-    int parameter_count;
-    bool calls_back; /* its first argument names a function of one parameter */
+    const char *parameter_types;
+    /* If not NULL, the first argument names a function that has parameters of these types. */
+    const char *callback_types;
 };
 
 extern const struct helper helpers[HELPER_COUNT];

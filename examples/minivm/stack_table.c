@@ -18,10 +18,10 @@ struct stack_table {
     size_t count;
 };
 
-struct stack_table *stack_table_take(const struct thread *thread)
+struct stack_table *stack_table_take(const struct task *task)
 {
     struct stack_table *table = allocate(1, sizeof *table);
-    pcslot_walk_options options = managed_frames(thread);
+    pcslot_walk_options options = walk_options(task, PCSLOT_WALK_MANAGED_ONLY);
     pcslot_iter iter;
     const pcslot_frame *frame;
     pcslot_status status = pcslot_iter_init(&iter, &options);
@@ -47,9 +47,9 @@ static void free_table(struct stack_table *table)
     free(table);
 }
 
-void stack_table_print(struct stack_table *before, const struct thread *thread)
+void stack_table_print(struct stack_table *before, const struct task *task)
 {
-    struct stack_table *after = stack_table_take(thread);
+    struct stack_table *after = stack_table_take(task);
     if (after->count != before->count)
         fail(EXIT_RUNTIME, "the collection changed the number of frames");
     fprintf(stderr, "%-22s  %-14s  %-9s  %-14s  %s\n", "frame", "slot", "hooked by", "pc before",

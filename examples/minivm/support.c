@@ -8,6 +8,7 @@
 void fail_at(const char *path, int line, const char *format, ...)
 {
     va_list arguments;
+    flockfile(stderr); /* for good: of several threads that fail, one reports and exits */
     fflush(stdout);
     fprintf(stderr, "%s:%d: ", path, line);
     va_start(arguments, format);
@@ -20,6 +21,7 @@ void fail_at(const char *path, int line, const char *format, ...)
 void fail(enum exit_status status, const char *format, ...)
 {
     va_list arguments;
+    flockfile(stderr); /* for good: of several threads that fail, one reports and exits */
     fflush(stdout);
     fputs("minivm: ", stderr);
     va_start(arguments, format);

@@ -2,37 +2,50 @@
  * can go from one run of managed frames to the next without unwinding the C in between. */
 #include "vm.h"
 
-value call_managed(struct thread *thread, const struct function *function, const value *arguments)
+#define STRESS_FULL_PERIOD 13
+
+value call_managed(struct task *task, const struct function *function, const value *arguments)
 {
     pcslot_transition record;
-    pcslot_transition_enter(&thread->transitions, &record);
-    value result = ((managed_fn)function->entry)(thread, arguments);
-    pcslot_transition_pop(&thread->transitions, &record);
+    pcslot_transition_enter(&task->transitions, &record);
+    value result = ((managed_fn)function->entry)(task, arguments);
+    pcslot_transition_pop(&task->transitions, &record);
     return result;
+}
+
+/* `result` is in no frame yet, so an object has to be held for the collector to see. */
+static value stress(struct task *task, value result, bool is_object)
+{
+    task->held = is_object ? result : 0;
+    collect(task, ++task->stress_count % STRESS_FULL_PERIOD ? COLLECT_YOUNG : COLLECT_ALL);
+    return is_object ? task->held : result;
 }
 
 /* Compiled code calls this, so its return address points into code that moves. That address is
  * also the one that a tracer of C functions takes away. */
-value call_helper(struct thread *thread, const value *arguments, const struct instruction *call)
+value call_helper(struct task *task, const value *arguments, const struct instruction *call)
 {
     pcslot_transition record;
-    pcslot_transition_exit(&thread->transitions, &record, __builtin_frame_address(0));
-    if (thread->vm->interrupted)
-        events_poll(thread->vm);
-    if (thread->vm->stress)
-        collect(thread);
-    value result = helpers[call->operand].run(thread, arguments, call->line);
-    if (thread->vm->stress)
-        collect(thread);
-    pcslot_transition_pop(&thread->transitions, &record);
+    pcslot_transition_exit(&task->transitions, &record, __builtin_frame_address(0));
+    if (task->vm->interrupted)
+        events_poll(task->vm);
+    /* A thread that collected at each poll would make the others poll, without end. */
+    bool stressed = task->vm->stress && call->op != OP_POLL;
+    if (stressed)
+        stress(task, 0, false);
+    const struct helper *helper = &helpers[call->operand];
+    value result = helper->run(task, arguments, call->line);
+    if (stressed)
+        result = stress(task, result, helper->name && type_of_name(helper->name) == TYPE_OBJECT);
+    pcslot_transition_pop(&task->transitions, &record);
     return result;
 }
 
-pcslot_walk_options managed_frames(const struct thread *thread)
+pcslot_walk_options walk_options(const struct task *task, uint32_t flags)
 {
     return (pcslot_walk_options){
         .size = sizeof(pcslot_walk_options),
-        .flags = PCSLOT_WALK_MANAGED_ONLY,
-        .transitions = thread->transitions,
+        .flags = flags,
+        .transitions = task->transitions,
     };
 }

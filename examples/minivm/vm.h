@@ -2,10 +2,13 @@
 #ifndef MINIVM_VM_H
 #define MINIVM_VM_H
 
+#include "heap.h"
 #include "program.h"
 #include "support.h"
 
 #include <pcslot.h>
+#include <pthread.h>
+#include <ucontext.h>
 
 /* Both tiers of a function have the same frame, so one can take over from the other. */
 enum tier {
@@ -39,42 +42,100 @@ struct space {
 /* Free bytes after each code object, where perf can imagine its unwind table. */
 #define CODE_PADDING 128
 
+/* They change only while the world is stopped. README.md says what each one counts. */
+struct stats {
+    size_t collections;
+    size_t frames_moved;
+    size_t frames_deoptimised;
+    size_t codes_freed;
+    size_t objects_moved;
+    size_t cell_roots;
+    size_t register_roots;
+    size_t saved_by_c;
+    size_t minor_collections;
+    size_t frames_scanned;
+    size_t frames_present; /* scanned or skipped */
+    size_t threads_stopped;
+    size_t parked_stacks;
+};
+
 struct vm {
     struct program program;
     struct code *codes;
     struct space space;
     struct space poisoned[POISONED_SPACES]; /* the latest old spaces, as a ring */
     size_t next_poisoned;
+    pcslot_reloc *reloc; /* during a full collection */
+    struct heap heap;
+
+    pthread_mutex_t task_lock; /* for the next three, and each task's `busy` and `joiner` */
+    struct task *tasks;
+    size_t task_count;
+    value next_task_id;
 
     pcslot_runtime *runtime;
     pcslot_script *script;
     _Atomic bool interrupted; /* poll at the next helper */
 
+    bool generational;
     bool stress;     /* collect around every helper */
-    bool show_stack; /* at the next collection */
-    struct {
-        size_t collections;
-        size_t frames_moved;
-        size_t frames_deoptimised;
-        size_t codes_freed;
-    } stats;
+    bool show_stack; /* at the next full collection */
+    bool show_stats;
+    struct stats stats;
 };
 
-/* One stack that runs managed code. */
-struct thread {
+enum task_kind {
+    TASK_MAIN,
+    TASK_THREAD,
+    TASK_FIBER
+};
+
+/* One stack that runs managed code: a thread's own, or a fiber's. */
+struct task {
     struct vm *vm;
+    struct task *next;
+    enum task_kind kind;
+    value id;
+    bool busy; /* it is being created, or it is a fiber that some thread is running */
+    const struct function *function;
+    value result;
+    value held; /* an object that is in no frame: the function's argument, or a helper's result */
+    unsigned stress_count;
+
     uintptr_t stack_limit;
+    const volatile uint32_t *safepoint_word; /* of the thread that runs on this stack */
     pcslot_transition *transitions;
+    pcslot_watermark *watermark; /* in generational mode */
+
+    bool parked; /* it has frames, no thread runs on it, and `context` has its registers */
+    ucontext_t context;
+    struct task *resumed; /* the fiber that runs in its place */
+
+    /* Threads only. */
+    pcslot_thread owner;
+    pthread_t pthread;
+    struct task *joiner;
+
+    /* Fibers only. */
+    void *stack;
+    pcslot_stack registration;
+    struct task *resumer;
+    bool finished;
 };
 
 /* How every compiled function is called, from C or from other compiled code. */
-typedef value (*managed_fn)(struct thread *thread, const value *arguments);
+typedef value (*managed_fn)(struct task *task, const value *arguments);
 
 /* ---- codegen_*.c: all that depends on the machine ---- */
 
 /* Gives code that runs at any address. Its bytes are from malloc, until it is installed. */
 struct code *codegen_compile(const struct program *program, struct function *function,
                              enum tier tier);
+
+/* Describes the function's frames. The caller releases the result, which may be NULL. */
+pcslot_layout *codegen_layout(const struct function *function);
+/* libpcslot's number for one of the REGISTER_COUNT registers. */
+unsigned codegen_register_number(int index);
 
 /* Fills memory with instructions that raise SIGTRAP. */
 void codegen_poison(uint8_t *start, size_t size);
@@ -88,6 +149,8 @@ void code_free(struct code **link);
 void code_free_all(struct vm *vm);
 /* Points the function's entry at its best code. */
 void code_update_entry(struct function *function);
+/* The instruction whose call returns to this offset. */
+const struct instruction *code_call_at(const struct code *code, size_t offset);
 
 struct space space_create(const struct code *codes); /* with room for this list */
 uint8_t *space_copy(struct space *space, const struct code *code);
@@ -97,21 +160,75 @@ void space_flip(struct vm *vm, struct space space);
 
 /* ---- transitions.c ---- */
 
-value call_managed(struct thread *thread, const struct function *function, const value *arguments);
-value call_helper(struct thread *thread, const value *arguments, const struct instruction *call);
+value call_managed(struct task *task, const struct function *function, const value *arguments);
+value call_helper(struct task *task, const value *arguments, const struct instruction *call);
 
-/* Options for a walk of this thread's managed frames. */
-pcslot_walk_options managed_frames(const struct thread *thread);
+/* Options for a walk of this task's stack. */
+pcslot_walk_options walk_options(const struct task *task, uint32_t flags);
+
+/* ---- tasks.c ---- */
+
+/* The task starts out busy. */
+struct task *task_create(struct vm *vm, enum task_kind kind, int line);
+/* The caller holds the lock. */
+struct task *task_find(const struct vm *vm, enum task_kind kind, value id);
+/* Lets any thread join or resume the task, and so free it. Gives its number. */
+value task_offer(struct task *task);
+void task_free(struct task *task);
+
+/* ---- threads.c ---- */
+
+void thread_attach(struct task *task, size_t managed_stack_size);
+value thread_spawn(struct task *self, const struct function *function, value object, int line);
+value thread_join(struct task *self, value id, int line);
+void thread_join_all(struct task *self);
+void thread_sleep(value milliseconds);
+
+/* ---- fibers.c ---- */
+
+value fiber_create(struct task *self, const struct function *function, value object, int line);
+value fiber_resume(struct task *self, value id, int line);
+void fiber_yield(struct task *self, value result, int line);
+void fiber_free(struct task *fiber);
+
+/* ---- world.c ---- */
+
+struct world {
+    struct task *self;     /* the one that runs on */
+    pcslot_world *threads; /* all others */
+};
+
+typedef void (*stack_fn)(struct task *task, pcslot_iter *iter);
+
+/* Another thread may collect before this returns. */
+struct world world_stop(struct task *self);
+/* Calls `visit` with a new walk of each stack. `flags` is 0 or PCSLOT_WALK_MANAGED_ONLY. */
+void world_walk(const struct world *world, uint32_t flags, stack_fn visit);
+void world_resume(const struct world *world);
 
 /* ---- collector.c ---- */
 
-void collect(struct thread *thread);
+enum collection {
+    COLLECT_ALL,
+    COLLECT_YOUNG /* a minor one, if the mode is generational and the old region has room */
+};
+
+void collect(struct task *task, enum collection wanted);
+
+/* ---- roots.c ---- */
+
+/* Passes each root to heap_update(). */
+void roots_update(const struct world *world, bool minor);
+
+/* ---- code_mover.c ---- */
+
+void code_move_all(const struct world *world);
 
 /* ---- deoptimiser.c ---- */
 
 bool reads_global(const struct function *function, size_t global);
 /* Stops all use of code that has this global's value built in. */
-void deoptimise(struct thread *thread, size_t global);
+void deoptimise(struct task *task, size_t global);
 
 /* ---- events.c ---- */
 
@@ -124,8 +241,8 @@ void events_poll(struct vm *vm);
 
 struct stack_table;
 
-struct stack_table *stack_table_take(const struct thread *thread);
+struct stack_table *stack_table_take(const struct task *task);
 /* Prints the table beside the same stack as it is now, and frees it. */
-void stack_table_print(struct stack_table *before, const struct thread *thread);
+void stack_table_print(struct stack_table *before, const struct task *task);
 
 #endif

@@ -1,23 +1,17 @@
 #!/usr/bin/env bash
-# minivm gives known results: alone, collecting at every chance, and under uftrace. Each program's
-# first line says what it prints.
-# shellcheck source=lib.sh
-. "$(dirname "$0")/../lib.sh"
+# minivm gives known results in every mode, counts what it does, and rejects bad programs.
+# shellcheck source=examples/minivm_common.sh
+. "$(dirname "$0")/minivm_common.sh"
 
-minivm=$builddir/examples/minivm/minivm
-programs=$srcdir/tests/examples/minivm
-unset PCSLOT_RESOLVE
-
-result_of() {
-    sed -n '1s/^# prints: //p' "$1" | tr ' ' '\n'
-}
-
-# stats LINE ARGUMENT...
+# stats 'NAME COUNT, ...' ARGUMENT...
 stats() {
-    local wanted=$1
+    local items item
+    IFS=, read -ra items <<<"${1//, /,}"
     shift
-    "$minivm" --stats "$@" >/dev/null 2>err || fail "$*: $(<err)"
-    [ "$(<err)" = "$wanted" ] || fail "$*: '$(<err)', not '$wanted'"
+    timeout 120 "$minivm" --stats "$@" >/dev/null 2>err || fail "$*: $(<err)"
+    for item in "${items[@]}"; do
+        [ "$(count "${item% *}")" = "${item##* }" ] || fail "$*: '$(<err)', not '$item'"
+    done
 }
 
 # refuses STATUS MESSAGE ARGUMENT...
@@ -25,6 +19,7 @@ refuses() {
     local wanted=$1 message=$2 status=0
     shift 2
     timeout 120 "$minivm" "$@" >/dev/null 2>err || status=$?
+    sed -i -E '/^==[0-9]+==WARNING: ASan|^False positive|^For details see/d' err # about fibers
     [ "$status: $(<err)" = "$wanted: $message" ] ||
         fail "got '$status: $(<err)', not '$wanted: $message'"
     echo "ok: $message"
@@ -37,8 +32,10 @@ rejects() {
 }
 
 for program in "$programs"/*.mini; do
-    expect "$(result_of "$program")" "$minivm" "$program"
-    expect "$(result_of "$program")" "$minivm" --stress "$program"
+    for options in '' --stress --generational '--generational --stress'; do
+        # shellcheck disable=SC2086 # several options
+        runs "$program" "$minivm" $options
+    done
 done
 [ ! -e gmon.out ] || fail "minivm left gmon.out behind"
 
@@ -48,6 +45,36 @@ stats 'collections 4, frames moved 6, frames deoptimised 0, codes freed 0' --str
 # The frames are four of recurse and one of outer. The codes are those two and first_again.
 stats 'collections 3, frames moved 15, frames deoptimised 5, codes freed 3' \
     "$programs/deoptimise.mini"
+
+# Two variables are in registers, the third is in a cell, and the last object is garbage.
+cat >roots.mini <<'END'
+fn main() { let $a = $node(1, nil); let $b = $a; let $c = $node(2, $a); $node(3, $c); collect(); }
+END
+stats 'objects moved 2, cell roots 1, register roots 2' roots.mini
+# The first scan sees 102 frames. By the second, one has returned and one more has run.
+cat >deep.mini <<'END'
+fn down(n) { if n { down(n - 1); } if n < 2 { collect_young(); } }
+fn main() { down(100); }
+END
+stats 'minor collections 2, frames scanned 103, frames skipped 100' --generational deep.mini
+stats 'minor collections 0, frames scanned 203, frames skipped 0' deep.mini
+# A parked fiber's frame is scanned once, and skipped twice. That of main has run each time.
+cat >parked.mini <<'END'
+fn park($mine) { yield(0); }
+fn main() {
+    resume(fiber(park, $node(1, nil)));
+    collect_young(); collect_young(); collect_young();
+}
+END
+stats 'parked stacks 3, frames scanned 4, frames skipped 2, register roots 1' \
+    --generational parked.mini
+runs "$programs/objects.mini" "$minivm" --stats
+counted 'saved by C'
+runs "$programs/threads.mini" "$minivm" --stats
+counted 'threads stopped' 'register roots' 'frames deoptimised' 'frames moved'
+# It never asks for a collection.
+runs "$programs/churn.mini" "$minivm" --stats --generational
+counted 'minor collections' 'parked stacks'
 
 printf '\xef\xbb\xbf# caf\xc3\xa9\r\nfn main() {\r\n\tprint(42);\r\n} # no newline' >windows.mini
 expect 42 "$minivm" windows.mini
@@ -75,47 +102,41 @@ rejects "fn main() { $(printf 'let v%d = 0;' {1..257}) }" "1: more than 256 vari
 rejects 'fn main() {\n1 / 0;\n}' "2: division by zero"
 rejects '\nfn main() { main(); }' "2: stack overflow"
 rejects 'fn main() { f(1); }\nfn f(n) { sum(f, 1); }' "2: stack overflow"
+# shellcheck disable=SC2016 # the dollars are minivm's
+{
+    rejects 'fn main() { let $a = 1; }' "1: expected an object, found a number"
+    rejects 'fn main() { let $a = nil; $a = 1; }' "1: expected an object, found a number"
+    rejects 'fn $f() { return 1; }' "1: expected an object, found a number"
+    for statement in 'let a = nil' 'nil + 1' '1 / nil' '-nil' 'g = nil' 'return nil'; do
+        rejects "global g = 0; fn main() { $statement; }" "1: expected a number, found an object"
+    done
+    rejects 'global $g = 0;' "1: a global cannot hold an object"
+    rejects 'fn main() { number(1); }' "1: argument 1 of 'number' must be an object"
+    rejects 'fn main() { f(nil, nil); } fn f($a, b) {}' "1: argument 2 of 'f' must be a number"
+    rejects 'fn main() { spawn(f, nil); } fn f(a) {}' "1: argument 1 of 'f' must be a number"
+    rejects 'fn main() { fiber($f, nil); }' "1: '\$f' gives an object, and cannot be an argument"
+    rejects 'fn main() { $next(nil); }' "1: expected an object, found nil"
+    rejects 'fn main() { sleep(-1); }' "1: cannot sleep for a negative time"
+    rejects 'fn main() { yield(1); }' "1: 'yield' outside a fiber"
+    rejects 'fn f($a) {} fn main() { let t = spawn(f, nil); join(t); join(t); }' \
+        "1: thread 1 does not exist"
+    rejects 'fn f($a) {} fn main() { let k = fiber(f, nil); resume(k); resume(k); }' \
+        "1: fiber 1 does not exist"
+    rejects 'global k = 0; fn f($a) { resume(k); } fn main() { resume(k = fiber(f, nil)); }' \
+        "1: fiber 1 is running"
+    rejects 'global t = 0; fn f($a) { while t == 0 {} join(t); } fn main() { t = spawn(f, nil); }' \
+        "1: thread 1 would wait for itself"
+    rejects 'fn f($a) { while 1 { sleep(1); } } fn g($t) { join(number($t)); } fn main() {
+        let $t = $node(spawn(f, nil), nil); spawn(g, $t); g($t); }' \
+        "1: thread 1 is being joined already"
+    rejects 'fn f($a) { f($a); } fn main() { join(spawn(f, nil)); }' "1: stack overflow"
+    rejects 'fn f($a) { f($a); } fn main() { resume(fiber(f, nil)); }' "1: stack overflow"
+    rejects 'fn f($a) {} fn main() { while 1 { fiber(f, nil); } }' \
+        "1: more than 1000 threads and fibers"
+    echo 'fn main() { let $a = nil; while 1 { $a = $node(0, $a); } }' >endless.mini
+    refuses 1 'minivm: more than 1000000 objects are in use' endless.mini
+}
 refuses 1 'minivm: cannot read absent.mini: No such file or directory' absent.mini
 refuses 1 'minivm: cannot read .: Is a directory' .
 refuses 2 'minivm: no file to run; try --help'
 refuses 2 "minivm: unexpected argument '--fast'; try --help" --fast half.mini
-
-need uftrace
-# uftrace preloads its library ahead of ASan's.
-export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}verify_asan_link_order=0
-record=(uftrace record --no-event -d trace)
-
-# Every call in the trace ends, under its own name, and it has each collection that minivm counted.
-check_trace() {
-    local collections
-    collections=$(sed -n 's/^collections \([0-9]*\),.*/\1/p' "$1")
-    uftrace replay -d trace --no-pager -f none >calls
-    awk -v wanted="$collections" '
-        /^ *collect\(\)/    { collections++ }
-        /\(\) \{$/          { sub(/\(\)$/, "", $1); open[++depth] = $1; next }
-        /^ *\} \/\* /       { if (!depth || open[depth--] != $3) bad = 1; next }
-        !/\(\);$/           { bad = 1 }
-        END                 { exit bad || depth || collections != wanted }' calls ||
-        fail "the trace is unbalanced, or lacks some of $collections collections: $(tail calls)"
-}
-
-for program in "$programs"/*.mini; do
-    for options in --stats '--stats --stress'; do
-        # shellcheck disable=SC2086 # several options
-        got=$(timeout 120 "${record[@]}" "$minivm" $options "$program" 2>err) ||
-            fail "$program $options under uftrace: $(<err)"
-        [ "$got" = "$(result_of "$program")" ] || fail "$program $options under uftrace: $got"
-        check_trace err
-    done
-    if PCSLOT_RESOLVE=off timeout 120 "${record[@]}" "$minivm" --stress "$program" >out 2>err; then
-        fail "$program works under uftrace with resolution off"
-    fi
-    # The stale address that uftrace puts back is met by a return, or first by the next walk.
-    grep -Eq '^minivm: (returned into the poisoned|.*PCSLOT_ERR_UNKNOWN_CODE)' err ||
-        fail "the control said: $(<err)"
-    echo "ok: $program under uftrace, and not with resolution off"
-done
-
-bash "$srcdir/examples/minivm/demo.sh" "$builddir" >demo || fail "the demo: $(<demo)"
-awk '$1 == "square" && $3 == "uftrace" && $4 != $5 { moved = 1 } END { exit !moved }' demo ||
-    fail "the demo's table shows no hooked frame that moved: $(<demo)"
