@@ -4,8 +4,10 @@
 // kind of event happened. It fails if one never did, unless the run is too short to expect all.
 #include "torture.h"
 
+#include <cerrno>
 #include <cinttypes>
 #include <cstring>
+#include <ctime>
 #include <pthread.h>
 #include <semaphore.h>
 
@@ -80,10 +82,21 @@ void start(int index)
     CHECK(pthread_create(&workers[index].thread, nullptr, work, &stacks[index]) == 0);
 }
 
+// A deadlock in a collector is no stop's timeout.
+void await_ending()
+{
+    for (;;) {
+        const uint64_t before = collections();
+        const timespec deadline = {time(nullptr) + 60, 0};
+        if (sem_timedwait(&endings, &deadline) == 0)
+            return;
+        CHECK(errno == EINTR || collections() != before);
+    }
+}
+
 int join_any()
 {
-    while (sem_wait(&endings))
-        continue;
+    await_ending();
     int index = 0;
     while (!workers[index].ended.exchange(false))
         index = (index + 1) % WORKERS;

@@ -185,7 +185,7 @@ NOINLINE void act(const Scope &scope)
 {
     Stack &stack = *scope.stack;
     if (--stack.until_collection <= 0) {
-        stack.until_collection = 1 << pick(stack, 8);
+        stack.until_collection = pick(stack, 4) ? 1 << pick(stack, 3) : 8 << pick(stack, 5);
         collect(stack);
         if (stack.until_collection >= 16)
             preempt_soon(stack);
