@@ -130,6 +130,7 @@ NOINLINE void jump_from_below(const Scope &outer)
         }
         pcslot_no_stop_end();
     }
+    CHECK(stack.depth == landing.depth); // as it is not if the jump lands after the wrong call
     stack.landings_used = index;
 }
 
