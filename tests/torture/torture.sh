@@ -5,9 +5,12 @@
 
 record_seconds=300
 build_torture plain
-survives timeout 300 ./plain "$seed" 15000
-# uftrace's library would have to be loaded before a sanitizer's.
-[ ${#sanitize[@]} = 0 ] || exit 0
+if [ ${#sanitize[@]} != 0 ]; then
+    # ASan cannot follow a throw or a jump on a fiber, nor be loaded after uftrace's library.
+    survives timeout 300 ./plain "$seed" 10000 no-fibers
+    exit
+fi
+survives timeout 300 ./plain "$seed" 20000
 
 build_torture pg -pg
 traced_function=collect
