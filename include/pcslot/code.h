@@ -28,7 +28,8 @@ typedef struct pcslot_code_info {
     pcslot_code code; /* coming out only; 0 for an object from a code map */
 } pcslot_code_info;
 
-/* Registers an object. The name is copied. `code` may be NULL. Signal-safe. */
+/* Registers an object. The name is copied. `code` may be NULL. To give it a script and lines for
+ * profilers, see pcslot/events.h. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_code_add(const pcslot_code_info *info, pcslot_code *code);
 
 /* Gives an object that has no frames a new address. For one with frames, see pcslot/relocate.h.

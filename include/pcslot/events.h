@@ -234,7 +234,7 @@ PCSLOT_API pcslot_status pcslot_events_flush(void);
 /* Does what the variable PCSLOT_EVENTS does with a value such as "jitdump, perfmap": adds the
  * sinks, starts a session and starts a thread that delivers. Errors that come later go to standard
  * error. If it fails, `message` says why, unless it is NULL. Gives PCSLOT_ERR_RUNNING if a setting
- * is in effect already. Thread-safe. */
+ * is in effect already, and PCSLOT_ERR_STATE if one of its sinks is. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_events_configure(const char *setting, char *message,
                                                  size_t message_size);
 

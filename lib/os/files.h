@@ -41,7 +41,7 @@ uint32_t pcs_os_process_id(void);
 uint16_t pcs_os_elf_machine(void);
 /* A variable of the environment, or NULL. Always NULL in a privileged program. */
 const char *pcs_os_variable(const char *name);
-/* Writes a line to standard error. */
+/* Writes a line to standard error, and raises no signal. */
 void pcs_os_complain(const char *message);
 /* Copies memory that may be unmapped. Signal-safe. */
 bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size);

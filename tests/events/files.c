@@ -171,6 +171,47 @@ static void a_jitdump_has_every_record(void)
     CHECK(number(records[13] + 48, 8) > number(records[6] + 48, 8));
 }
 
+static pcslot_status never_steps(const pcslot_frame *frame, pcslot_step *step, void *data)
+{
+    (void)frame, (void)step, (void)data;
+    return PCSLOT_END;
+}
+
+static void tables_suit_the_layout(void)
+{
+    file_sink(PCSLOT_SINK_JITDUMP);
+    start(NULL, 0);
+    /* Two functions, the later one first: the same CIE and FDE again, for 56 bytes further on. */
+    enum {
+        PAIR = sizeof fixed_eh_frame - 4
+    };
+    unsigned char blob[2 * PAIR + 4];
+    memcpy(blob, fixed_eh_frame, PAIR);
+    memcpy(blob + PAIR, fixed_eh_frame, PAIR + 4);
+    memcpy(blob + EH_FRAME_START_FIELD, &(int32_t){4096 + 2 * PAIR}, 4);
+    memcpy(blob + PAIR + EH_FRAME_START_FIELD, &(int32_t){4096}, 4);
+    pcslot_layout_desc descs[] = {
+        {.kind = PCSLOT_LAYOUT_CALLBACK, .step = never_steps},
+        {.kind = PCSLOT_LAYOUT_EH_FRAME,
+         .eh_frame = blob,
+         .eh_frame_size = sizeof blob,
+         .eh_frame_base = (uintptr_t)blob + PAIR + EH_FRAME_START_FIELD + 4096},
+    };
+    for (size_t i = 0; i < COUNT(descs); i++) {
+        pcslot_layout *layout;
+        descs[i].size = sizeof *descs;
+        CHECK_OK(pcslot_layout_create(&descs[i], &layout));
+        add_range(at(i * 96), 96, layout);
+    }
+    CHECK_OK(pcslot_events_flush());
+    CHECK(!strcmp(read_dump(getpid()), "LUL") && number(records[1] + 24, 8) == 28);
+    size_t header = number(records[1] + 16, 8) - 28;
+    size_t table = records[1] + 40 + header + 12;
+    CHECK((int32_t)number(table, 4) == -(int32_t)(header + 96));
+    CHECK((int32_t)number(table + 8, 4) == -(int32_t)(header + 96 - PAIR));
+    CHECK((int32_t)number(table + 4, 4) > (int32_t)number(table + 12, 4));
+}
+
 static void what_is_in_the_way_is_left_alone(void)
 {
     for (pcslot_sink_kind kind = PCSLOT_SINK_PERF_MAP; kind <= PCSLOT_SINK_JITDUMP; kind++) {
@@ -342,6 +383,7 @@ int main(int argc, char **argv)
         TEST(a_full_disk_stops_the_sink),
         TEST(a_name_is_one_line),
         TEST(a_jitdump_has_every_record),
+        TEST(tables_suit_the_layout),
         TEST(what_is_in_the_way_is_left_alone),
         TEST(an_earlier_process_is_forgotten),
         TEST(a_child_has_its_own),

@@ -323,18 +323,48 @@ static void an_error_stops_one_sink(void)
     CHECK_OK(pcslot_sink_remove(sink));
 }
 
+static size_t address_space(void)
+{
+    char text[64];
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(file && fgets(text, sizeof text, file));
+    fclose(file);
+    return strtoul(text, NULL, 10) * getpagesize();
+}
+
+/* The library's memory is its own, so a leak checker does not see it. */
+static void nothing_piles_up(void)
+{
+    listen_with(&t);
+    start(NULL, 0);
+    size_t warm = 0;
+    for (int round = 0; round < 6000; round++) {
+        warm = round == 100 ? address_space() : warm;
+        pcslot_layout *layout;
+        CHECK_OK(pcslot_layout_create(&(pcslot_layout_desc){.size = sizeof(pcslot_layout_desc)},
+                                      &layout));
+        runtime = new_runtime((pcslot_runtime_desc){0});
+        pcslot_code_info info = {sizeof info, BASE,   LENGTH, "a name too long for the object",
+                                 NULL,        layout, 0};
+        pcslot_code_source source = {.size = sizeof source, .script = new_script(runtime, 1, "s")};
+        CHECK_OK(pcslot_runtime_add_code(runtime, &info, &source, &info.code));
+        CHECK_STATUS(pcslot_runtime_add_code(runtime, &info, &source, NULL), PCSLOT_ERR_OVERLAP);
+        CHECK_OK(pcslot_code_move(info.code, BASE + 1));
+        pcslot_layout_release(layout);
+        if (round % 2)
+            pcslot_script_remove(source.script);
+        CHECK_OK(pcslot_runtime_remove(runtime));
+    }
+    CHECK(address_space() < warm + 200000);
+}
+
 static void lost_events_are_reported(void)
 {
     new_sink((pcslot_sink_desc){.flags = PCSLOT_SINK_BYTES, .event = transcribe, .data = &t});
     start(NULL, 0);
     runtime = new_runtime((pcslot_runtime_desc){0});
     /* There is no room for a copy of these bytes. A sanitizer's own memory makes no difference. */
-    unsigned long pages;
-    char text[64];
-    FILE *file = fopen("/proc/self/statm", "r");
-    CHECK(file && fgets(text, sizeof text, file) && (pages = strtoul(text, NULL, 10)));
-    fclose(file);
-    rlim_t room = pages * getpagesize() + (1ul << 30);
+    rlim_t room = address_space() + (1ul << 30);
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){room, room}) == 0);
     pcslot_code_info info = {sizeof info, BASE, 3ul << 30, "huge", NULL, NULL, 0};
     CHECK_OK(pcslot_runtime_add_code(runtime, &info, NULL, NULL));
@@ -429,19 +459,13 @@ static void a_large_replay_is_whole(void)
 int main(void)
 {
     static const struct test tests[] = {
-        TEST(requests_wait_for_the_poll),
-        TEST(a_newer_request_cancels_an_older),
-        TEST(new_runtimes_join),
-        TEST(filters_choose),
-        TEST(scripts_come_once_and_first),
-        TEST(a_runtime_takes_its_code_along),
-        TEST(each_sink_has_its_own_story),
-        TEST(events_outlive_their_code),
-        TEST(a_sink_may_call_back_in),
-        TEST(a_runtime_may_call_back_in),
-        TEST(an_error_stops_one_sink),
-        TEST(lost_events_are_reported),
-        TEST(bad_arguments_change_nothing),
+        TEST(requests_wait_for_the_poll),  TEST(a_newer_request_cancels_an_older),
+        TEST(new_runtimes_join),           TEST(filters_choose),
+        TEST(scripts_come_once_and_first), TEST(a_runtime_takes_its_code_along),
+        TEST(each_sink_has_its_own_story), TEST(events_outlive_their_code),
+        TEST(a_sink_may_call_back_in),     TEST(a_runtime_may_call_back_in),
+        TEST(an_error_stops_one_sink),     TEST(nothing_piles_up),
+        TEST(lost_events_are_reported),    TEST(bad_arguments_change_nothing),
         TEST(a_large_replay_is_whole),
     };
     return run_tests(tests, COUNT(tests));

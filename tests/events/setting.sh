@@ -55,6 +55,9 @@ program=./linked refused jitdump,perfmap 'cannot start the perfmap sink in /tmp:
 run jitdump limit 'add f'
 says 'libpcslot: the jitdump sink has stopped: a file could not be created or written'
 
+# Standard error is at the same limit.
+printf 'limit\nadd f\n' | PCSLOT_EVENTS=jitdump ./plain >/dev/null 2>err || fail "status $? from a complaint"
+
 # The library's thread keeps no process alive.
 run jitdump 'add survivor' leave
 grep -q survivor "jit-$pid.dump" || fail "no function after pthread_exit"
