@@ -29,8 +29,8 @@ size_t pcs_os_thread_count(pcs_id process);
 pcslot_status pcs_os_each_thread(pcs_id process, pcslot_status (*visit)(pcs_id thread, void *data),
                                  void *data);
 
-/* No part of the calling thread's stack around `sp` lies at or above this. Signal-safe. */
-uintptr_t pcs_os_own_stack_top(uintptr_t sp);
+/* A word above all frames on the stack that the calling thread began with. Signal-safe. */
+uintptr_t pcs_os_own_stack_top(void);
 /* The calling thread's CPU time in nanoseconds. A system call, and signal-safe. */
 uint64_t pcs_os_thread_time(void);
 
@@ -83,9 +83,10 @@ void pcs_os_unlisten(unsigned seat);
 
 /* Call this after pcs_faults_enable. The first call notes which handlers faults go to. */
 void pcs_os_note_fault_handlers(void);
-/* Whether a fault in a listener would still reach them: the host may have blocked the signals, or
- * put in a crash reporter that knows nothing of sampled walks. Signal-safe. */
-bool pcs_os_faults_are_caught(const struct pcs_interruption *interruption);
+/* Two reasons why a fault in a listener would not reach them: the host has blocked the signals, or
+ * has put in a crash reporter that knows nothing of sampled walks. Signal-safe. */
+bool pcs_os_faults_are_blocked(const struct pcs_interruption *interruption);
+bool pcs_os_fault_handlers_changed(void); /* system calls */
 
 /* ---- Probes: what samples one thread. They are not inherited by a forked child. ---- */
 

@@ -1,10 +1,12 @@
 /* Builds a sample from an interrupted thread's registers. */
 #include "code/code.h"
 #include "sample/record.h"
+#include "sample/ring.h"
 #include "stack/stacks.h"
 #include "walk/walk.h"
 
 #define RECENT_PLACES 16u
+#define PREFETCHED_STACK 8192u
 
 struct builder {
     const struct pcs_capture *request;
@@ -12,7 +14,8 @@ struct builder {
     pcslot_iter *iter;
     uintptr_t pc; /* where the thread was interrupted */
     struct pcs_sample_frame *frames;
-    char *places; /* after the most frames that there can be, until the end */
+    uint32_t earlier_count; /* how many frames an earlier sample has left there */
+    char *places;           /* after the most frames that there can be, until the end */
     size_t places_size;
     uint32_t recent[RECENT_PLACES]; /* one more than a place, by a hash of its base */
     uintptr_t module_start;         /* the last module */
@@ -128,6 +131,68 @@ static pcslot_status add_frames(struct builder *builder, struct pcs_walk *walk)
     return walk->cut_short && !managed_only ? PCSLOT_ERR_NO_UNWIND_INFO : status;
 }
 
+/* Stores the pcs of ordinary frames in permanent modules, whose rules are cached, and returns their
+ * number, or 0 at any other frame. It runs with cold caches and predictors, so it is kept short. */
+static uint32_t find_plain_pcs(const struct builder *builder, bool *whole)
+{
+    const struct pcs_view *walk_view = &pcs_walk_of_iter(builder->iter)->view;
+    const struct pcs_view view = {.buckets = walk_view->buckets, .mask = walk_view->mask};
+    const uintptr_t limit = builder->request->stack_top;
+    const uint32_t max = builder->request->max_frames;
+    struct pcs_sample_frame *frames = builder->frames;
+    uintptr_t pc = builder->pc;
+    uintptr_t sp = builder->sample->sp;
+    uintptr_t fp = *pcs_context_register(builder->request->interruption->context, PCS_REG_FP);
+    const uintptr_t lowest = sp - PCS_RED_ZONE;
+    /* Each step waits for the one before. The last sample's pcs let the misses overlap. */
+    for (uint32_t i = 1; i < builder->earlier_count; i++)
+        __builtin_prefetch(pcs_view_bucket(&view, frames[i].pc));
+    for (uintptr_t line = sp; line < limit && line - sp < PREFETCHED_STACK; line += PCS_CACHE_LINE)
+        __builtin_prefetch((void *)line);
+    struct pcs_rule rule = pcs_cache_get(&view, pc, true);
+    for (uint32_t count = 1;; count++) {
+        enum pcs_shape_kind kind = pcs_shape_kind(rule.shape);
+        frames[count - 1] = (struct pcs_sample_frame){.pc = pc, .kind = PCSLOT_FRAME_NATIVE};
+        if (PCS_UNLIKELY(kind != PCS_SHAPE_SP && kind != PCS_SHAPE_FP))
+            return (*whole = kind == PCS_SHAPE_OUTERMOST) ? count : 0;
+        if (PCS_UNLIKELY(count == max))
+            return count;
+        uintptr_t caller_sp = (kind == PCS_SHAPE_FP ? fp : sp) + rule.size;
+        intptr_t saved = pcs_shape_saved(rule.shape, 0);
+        /* Some word is read in any case, which spares a branch. */
+        const uintptr_t *saved_fp = (uintptr_t *)caller_sp + (saved ? saved : PCS_SLOT_OFFSET);
+        if (PCS_UNLIKELY(!pcs_step_is_plain(sp, caller_sp, limit) || (uintptr_t)saved_fp < lowest))
+            return 0;
+        uintptr_t word = *saved_fp;
+        fp = saved ? word : fp;
+        sp = caller_sp;
+        pc = ((const uintptr_t *)sp)[PCS_SLOT_OFFSET];
+        rule = pcs_cache_get(&view, pc, false);
+    }
+}
+
+/* The short way reads nothing but the thread's own stack, so it need not ask the system who would
+ * get a fault. If the stack is not plain, it leaves the status alone. */
+static void walk_plain_stack(void *argument)
+{
+    struct builder *builder = argument;
+    struct pcs_sample_frame *frames = builder->frames;
+    bool whole = false;
+    uint32_t count = find_plain_pcs(builder, &whole);
+    if (!count)
+        return;
+    for (uint32_t i = 0; i < count; i++) {
+        uintptr_t address = frames[i].pc - (i > 0);
+        if (PCS_LIKELY(address - builder->module_start < builder->module_size))
+            frames[i].place = builder->module_place;
+        else if (find_place(builder, address, NULL, &frames[i].place) != PCSLOT_OK)
+            return;
+    }
+    frames[0].flags = PCSLOT_FRAME_INTERRUPTED;
+    builder->sample->frame_count = count;
+    builder->sample->status = whole ? PCSLOT_END : PCSLOT_ERR_LIMIT;
+}
+
 /* The words belong to other frames, which a sanitizer would object to. */
 __attribute__((no_sanitize("address", "thread"))) static void copy_words(pcslot_sample *sample)
 {
@@ -173,19 +238,26 @@ static PCS_NOINLINE void add_stack(struct builder *builder)
     if (builder->sample->status != PCSLOT_OK)
         return;
     struct pcs_walk *walk = (struct pcs_walk *)&iter;
-    walk->probing |= !pcs_os_faults_are_caught(request->interruption);
     builder->iter = &iter;
     builder->sample->status = PCSLOT_ERR_FAULT;
-    pcs_walk_guarded(walk, walk_stack, builder);
+    bool blocked = pcs_os_faults_are_blocked(request->interruption);
+    if (request->stack_top && !blocked && !request->managed_only && !request->stack_words &&
+        !options.transitions && !pcs_other_tracers())
+        pcs_walk_guarded(walk, walk_plain_stack, builder);
+    if (builder->sample->status == PCSLOT_ERR_FAULT && walk->status == PCSLOT_OK) {
+        walk->probing |= blocked || pcs_os_fault_handlers_changed();
+        pcs_walk_guarded(walk, walk_stack, builder);
+    }
     builder->iter = NULL;
 }
 
 /* How many words there are from `sp` up, to the stack's top or to a page that cannot be read. */
-static uint32_t count_words(uintptr_t sp, uint32_t max)
+static uint32_t count_words(const struct pcs_capture *request, uintptr_t sp)
 {
     uintptr_t top = pcs_stack_high(sp);
-    size_t size = (top ? top : pcs_os_own_stack_top(sp)) - sp;
-    size = size < max * PCS_WORD ? size : max * PCS_WORD;
+    top = top ? top : request->stack_top;
+    size_t size = request->stack_words * PCS_WORD;
+    size = top > sp && top - sp < size ? top - sp : size;
     size_t known = 0;
     while (known < size && pcs_os_readable((void *)(sp + known)))
         known += PCS_PAGE - (sp + known) % PCS_PAGE;
@@ -196,14 +268,16 @@ void pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample
 {
     void *context = request->interruption->context;
     uintptr_t sp = *pcs_context_register(context, PCS_REG_SP);
+    uint32_t earlier_count = sample->frame_count;
     *sample = (pcslot_sample){.sp = sp, .status = PCSLOT_ERR_NO_MEMORY};
     if (request->stack_words && !request->cramped && pcs_is_word((void *)sp))
-        sample->stack_word_count = count_words(sp, request->stack_words);
+        sample->stack_word_count = count_words(request, sp);
     struct builder builder = {
         .request = request,
         .sample = sample,
         .pc = *pcs_context_register(context, PCS_REG_PC),
         .frames = pcs_sample_frames(sample),
+        .earlier_count = earlier_count,
         .places = (char *)(pcs_sample_frames(sample) + request->max_frames),
     };
     if (!request->cramped)

@@ -6,6 +6,8 @@
 
 /* A walk that decodes unwind information, and the signal frame of a fault in it. */
 #define WALK_ROOM ((uintptr_t)16 << 10)
+#define USUAL_STACK_SIZE ((uintptr_t)8 << 20)
+#define PROBES_PER_SAMPLE 16
 /* After the first few, only one in so many interruptions reads the thread's clock. */
 #define TICKS_PER_READING 64u
 
@@ -22,6 +24,9 @@ static PCS_THREAD_LOCAL struct {
     uint64_t rest_until;
     uintptr_t room_low; /* stack that was seen to be there */
     uintptr_t room_high;
+    uintptr_t own_top; /* of the thread's own stack, which is mapped from `own_low` up */
+    uintptr_t own_low;
+    bool own_low_is_final;
     struct pace paces[PCSLOT_MAX_SAMPLERS]; /* by seat */
 } self;
 
@@ -79,6 +84,24 @@ static bool has_room(const struct pcs_interruption *interruption)
     return true;
 }
 
+/* The top of the thread's own stack if it was interrupted there, and not on some other, else 0. */
+static uintptr_t own_stack_top(const struct pcs_interruption *interruption)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (!self.own_top)
+        self.own_low = self.own_top = pcs_os_own_stack_top();
+    if (interruption->stack_low || self.own_top - here > USUAL_STACK_SIZE)
+        return 0;
+    for (int i = 0; i < PROBES_PER_SAMPLE && here < self.own_low && !self.own_low_is_final; i++) {
+        uintptr_t page = (self.own_low - 1) & -(uintptr_t)PCS_PAGE;
+        if (pcs_os_readable((void *)page))
+            self.own_low = page;
+        else
+            self.own_low_is_final = true;
+    }
+    return here >= self.own_low ? self.own_top : 0;
+}
+
 /* The lowest free one, which is likely to be in the cache. PCS_DESKS if there is none. */
 static unsigned take_desk(pcslot_sampler *sampler)
 {
@@ -124,6 +147,7 @@ static void take_sample(pcslot_sampler *sampler, const struct pcs_interruption *
                         uint64_t now)
 {
     unsigned desk = take_desk(sampler);
+    pcs_ring_prefetch(&sampler->ring);
     if (desk == PCS_DESKS) {
         lose(sampler, &sampler->overflowed, PCSLOT_ERR_LIMIT);
         return;
@@ -131,6 +155,7 @@ static void take_sample(pcslot_sampler *sampler, const struct pcs_interruption *
     pcslot_sample *sample = (pcslot_sample *)(sampler->desks + desk * sampler->desk_size);
     struct pcs_capture request = {
         .interruption = interruption,
+        .stack_top = own_stack_top(interruption),
         .max_frames = sampler->options.max_frames,
         .stack_words = sampler->options.stack_words,
         .managed_only = sampler->options.flags & PCSLOT_SAMPLER_MANAGED_ONLY,

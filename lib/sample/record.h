@@ -43,6 +43,7 @@ PCS_INLINE size_t pcs_sample_size(size_t words, size_t frames, size_t place_byte
 
 struct pcs_capture {
     const struct pcs_interruption *interruption;
+    uintptr_t stack_top; /* if not 0, all from the handler's frames up to here is mapped */
     uint32_t max_frames;
     uint32_t stack_words;
     bool managed_only;
@@ -50,7 +51,8 @@ struct pcs_capture {
 };
 
 /* Fills in all of `sample` but the thread, the time and the tag. It has room for the largest that
- * the request allows. A status of PCSLOT_ERR_FAULT means that the rest is useless. Signal-safe. */
+ * the request allows, and is zero or holds an earlier one. A status of PCSLOT_ERR_FAULT means that
+ * the rest is useless. Signal-safe. */
 void pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample);
 
 #pragma GCC visibility pop

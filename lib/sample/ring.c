@@ -6,6 +6,7 @@
 
 #define HEADER sizeof(uint64_t)
 #define PADDING 1u
+#define PREFETCHED 1536u
 
 static _Atomic uint64_t *header_at(const struct pcs_ring *ring, uint64_t position)
 {
@@ -25,6 +26,13 @@ void pcs_ring_free(struct pcs_ring *ring)
 {
     if (ring->bytes)
         pcs_os_unmap(ring->bytes, ring->size);
+}
+
+void pcs_ring_prefetch(const struct pcs_ring *ring)
+{
+    uint64_t head = PCS_RELAXED(&ring->head);
+    for (size_t ahead = 0; ring->bytes && ahead < PREFETCHED; ahead += PCS_CACHE_LINE)
+        __builtin_prefetch(ring->bytes + ((head + ahead) & (ring->size - 1)), 1);
 }
 
 bool pcs_ring_write(struct pcs_ring *ring, const void *block, size_t size)

@@ -7,6 +7,8 @@
 
 #pragma GCC visibility push(hidden)
 
+#define PCS_CACHE_LINE 64u
+
 struct pcs_ring {
     char *bytes;           /* zero, except between tail and head */
     size_t size;           /* a power of two */
@@ -17,6 +19,8 @@ struct pcs_ring {
 bool pcs_ring_init(struct pcs_ring *ring, size_t size);
 void pcs_ring_free(struct pcs_ring *ring);
 
+/* Starts to fetch the memory that the next block will take, if the ring has any. Signal-safe. */
+void pcs_ring_prefetch(const struct pcs_ring *ring);
 /* Whether there was room. The size is a multiple of 8. Signal-safe. */
 bool pcs_ring_write(struct pcs_ring *ring, const void *block, size_t size);
 /* The oldest block, if it is complete and was reserved before the head was at `until`. */

@@ -169,6 +169,52 @@ static void states(void)
     pcslot_sampler_destroy(sampler);
 }
 
+/* ---- Native frames, beside a precise walk ---- */
+
+static void *expected[64];
+static size_t expected_count;
+
+/* Each level has a frame of a size that only the frame pointer tells. */
+static NOINLINE void descend(int depth)
+{
+    char locals[depth * 24 + 1];
+    __asm__ volatile("" : : "r"(locals) : "memory");
+    if (depth) {
+        descend(depth - 1);
+    } else {
+        expected_count = (size_t)pcslot_backtrace(expected, COUNT(expected));
+        helper(NULL);
+    }
+    NO_TAIL_CALL();
+}
+
+static pcslot_status check_native(const pcslot_sample *sample, void *unused)
+{
+    (void)unused;
+    if (!in_helper(sample))
+        return PCSLOT_OK;
+    CHECK(sample->status == PCSLOT_END && sample->frame_count == expected_count + 1);
+    for (size_t i = 1; i < expected_count; i++)
+        CHECK(frame_of(sample, i + 1).pc == (uintptr_t)expected[i]);
+    seen++;
+    return PCSLOT_OK;
+}
+
+static void *sample_native_frames(void *unused)
+{
+    pcslot_sampler *sampler = start_sampler(OPTIONS());
+    descend(20);
+    check_all(sampler, check_native, NULL);
+    pcslot_sampler_destroy(sampler);
+    return unused;
+}
+
+static void native(void)
+{
+    sample_native_frames(NULL);
+    join(spawn(sample_native_frames, NULL));
+}
+
 /* ---- Hooks ---- */
 
 static void on_return(pcslot_return *ret, void *data)
@@ -310,14 +356,15 @@ static pcslot_status check_not_misled(const pcslot_sample *sample, void *unused)
     return PCSLOT_OK;
 }
 
-/* Points the walk at a page of this thread's stack that cannot be read. */
-static void mislead(pcslot_sampler *sampler)
+/* Points the walk at a page that cannot be read: in this thread's stack, or above all stacks. */
+static void mislead(pcslot_sampler *sampler, bool in_stack)
 {
     char area[3 * 4096];
     char *page = area + (-(uintptr_t)area & 4095);
+    spin(2);
     CHECK(mprotect(page, 4096, PROT_NONE) == 0);
     for (uint64_t end = cpu_time() + 20 * MS; cpu_time() < end;)
-        misleading(300000, page + 64);
+        misleading(300000, in_stack ? page + 64 : (char *)0x7ffffffff040);
     CHECK(mprotect(page, 4096, PROT_READ | PROT_WRITE) == 0);
     CHECK(sampler_stats(sampler).dropped > 20);
     CHECK_OK(pcslot_sampler_read(sampler, check_not_misled, NULL));
@@ -328,8 +375,13 @@ static void mislead(pcslot_sampler *sampler)
 
 static void faults(void)
 {
-    mislead(
-        start_sampler(OPTIONS(.stack_words = PCSLOT_MAX_SAMPLE_WORDS, .buffer_size = 16 << 20)));
+    mislead(start_sampler(OPTIONS()), true);
+}
+
+static void faults_with_stack_words(void)
+{
+    mislead(start_sampler(OPTIONS(.stack_words = PCSLOT_MAX_SAMPLE_WORDS, .buffer_size = 16 << 20)),
+            false);
 }
 
 static void faults_blocked(void)
@@ -338,7 +390,7 @@ static void faults_blocked(void)
     sigemptyset(&set);
     sigaddset(&set, SIGSEGV);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    mislead(start_sampler(OPTIONS()));
+    mislead(start_sampler(OPTIONS()), true);
 }
 
 static void report_crash(int signal)
@@ -350,15 +402,23 @@ static void faults_with_a_later_handler(void)
 {
     pcslot_sampler *sampler = start_sampler(OPTIONS());
     signal(SIGSEGV, report_crash);
-    mislead(sampler);
+    mislead(sampler, false);
 }
 
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(edges),  CASE(managed_edges),    CASE(states),
-        CASE(hooks),  CASE(moved_and_reused), CASE(during_relocation),
-        CASE(faults), CASE(faults_blocked),   CASE(faults_with_a_later_handler),
+        CASE(edges),
+        CASE(managed_edges),
+        CASE(states),
+        CASE(native),
+        CASE(hooks),
+        CASE(moved_and_reused),
+        CASE(during_relocation),
+        CASE(faults),
+        CASE(faults_with_stack_words),
+        CASE(faults_blocked),
+        CASE(faults_with_a_later_handler),
     };
     return run_case(cases, COUNT(cases), argc > 1 ? argv[1] : NULL);
 }

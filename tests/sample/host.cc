@@ -311,7 +311,8 @@ void descriptors_closed()
         CHECK(dup(2) == 3);
         CHECK(close(3) == 0);
     }
-    CHECK(dup(2) == 3 && dup(2) == 4);
+    CHECK(dup(2) == 3);
+    CHECK(dup(2) == 4);
     uint64_t before = sampler_stats(sampler).samples;
     spin(20);
     finish(sampler, before + 50);

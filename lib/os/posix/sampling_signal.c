@@ -171,16 +171,19 @@ void pcs_os_note_fault_handlers(void)
                                        handler_of(memory_faults[i]));
 }
 
-bool pcs_os_faults_are_caught(const struct pcs_interruption *interruption)
+bool pcs_os_faults_are_blocked(const struct pcs_interruption *interruption)
 {
-    const ucontext_t *saved = interruption->context;
-    for (size_t i = 0; i < PCS_COUNT(memory_faults); i++) {
-        uintptr_t noted = PCS_RELAXED(&fault_handlers[i]);
-        if (!noted || sigismember(&saved->uc_sigmask, memory_faults[i]) ||
-            handler_of(memory_faults[i]) != noted)
-            return false;
-    }
-    return true;
+    uint64_t mask;
+    memcpy(&mask, &((const ucontext_t *)interruption->context)->uc_sigmask, sizeof mask);
+    return mask & (1u << (SIGSEGV - 1) | 1u << (SIGBUS - 1));
+}
+
+bool pcs_os_fault_handlers_changed(void)
+{
+    for (size_t i = 0; i < PCS_COUNT(memory_faults); i++)
+        if (handler_of(memory_faults[i]) != PCS_RELAXED(&fault_handlers[i]))
+            return true;
+    return false;
 }
 
 int pcs_seat_signal(unsigned seat)

@@ -14,6 +14,9 @@
 
 #define START_TIME_FIELD 22 /* of /proc/PID/stat */
 
+/* glibc: the sp that the process started with. */
+extern void *initial_sp __asm__("__libc_stack_end");
+
 struct path {
     char text[48];
 };
@@ -147,10 +150,9 @@ pcslot_status pcs_os_each_thread(pcs_id process, pcslot_status (*visit)(pcs_id t
 }
 
 /* A thread's descriptor lies at the top of its stack, except for the main thread's. */
-uintptr_t pcs_os_own_stack_top(uintptr_t sp)
+uintptr_t pcs_os_own_stack_top(void)
 {
-    uintptr_t descriptor = pcs_os_thread_self();
-    return sp < descriptor ? descriptor : UINTPTR_MAX;
+    return gettid() == getpid() ? (uintptr_t)initial_sp : pcs_os_thread_self();
 }
 
 uint64_t pcs_os_thread_time(void)
