@@ -84,8 +84,9 @@ PCSLOT_API pcslot_status pcslot_stop_signal_set(int signal);
 
 /* Stops threads. Collectors take turns, and one that waits for its turn is at a safepoint. With
  * PCSLOT_ERR_TIMEOUT all threads have been resumed, and `culprit`, unless NULL, names one that did
- * not stop, or the collector whose turn it still is. Until the resume, call Signal-safe functions
- * only, as a stopped thread may hold any lock. Thread-safe. */
+ * not stop, or the collector whose turn it still is. A thread that a signal has stopped
+ * in native code may hold any lock, so then call Signal-safe functions only until the resume.
+ * Thread-safe. */
 PCSLOT_API pcslot_status pcslot_world_stop(const pcslot_stop_options *options, pcslot_world **world,
                                            pcslot_thread *culprit);
 

@@ -106,12 +106,22 @@ static void match_records(struct pcs_walk *walk)
     }
 }
 
+/* A jump loses the registers, so a full, precise walk makes one only for want of unwind
+ * information, and reports anything else. A tracer that is busy may hold the address of any frame
+ * further out. */
+static bool may_bridge(const struct pcs_walk *walk, pcslot_status error)
+{
+    if (walk->flags & (PCSLOT_WALK_MANAGED_ONLY | PCSLOT_WALK_SAMPLED))
+        return error != PCSLOT_ERR_BUSY && error != PCSLOT_ERR_FAULT;
+    return error == PCSLOT_ERR_NO_UNWIND_INFO || error == PCSLOT_ERR_UNKNOWN_CODE ||
+           error == PCSLOT_ERR_BAD_UNWIND_INFO || error == PCSLOT_ERR_UNKNOWN_REGISTER;
+}
+
 /* After a frame that could not be unwound. Gives the error again unless the records bridge it. */
 static pcslot_status bridge(struct pcs_walk *walk, pcslot_status error, bool after_generated)
 {
-    /* A tracer that is busy may hold the address of any frame further out. */
     if (walk->frame.kind == PCSLOT_FRAME_GENERATED || !walk->has_transitions ||
-        error == PCSLOT_ERR_BUSY || error == PCSLOT_ERR_FAULT)
+        !may_bridge(walk, error))
         return error;
     if (error == PCSLOT_ERR_NO_UNWIND_INFO && after_generated &&
         next_is(walk, PCSLOT_TRANSITION_ENTRY)) {

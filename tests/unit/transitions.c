@@ -104,6 +104,20 @@ Test(transitions, an_unknown_trampoline_in_managed_code_is_not_jumped_over)
     expect(with_unwind_info, hook_and_describe, PCSLOT_WALK_MANAGED_ONLY, "xGExGE", PCSLOT_END);
 }
 
+static long hooked_native_code(callee_fn callee, void *data)
+{
+    toy_hook(OWN_SLOT());
+    long result = callee(data);
+    NO_TAIL_CALL();
+    return result;
+}
+
+Test(transitions, an_unknown_trampoline_in_native_code_stops_a_full_walk_only)
+{
+    expect(hooked_native_code, describe, 0, "NXGEN", PCSLOT_ERR_UNKNOWN_TRAMPOLINE);
+    expect(hooked_native_code, describe, PCSLOT_WALK_MANAGED_ONLY, "xGExGE", PCSLOT_END);
+}
+
 static long without_records(void *slot)
 {
     pcslot_transition *saved = head;
