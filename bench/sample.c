@@ -75,11 +75,11 @@ static pcslot_status count_deep(const pcslot_sample *sample, void *count)
     return PCSLOT_OK;
 }
 
-static struct cost under_pcslot(double hertz, uint32_t flags)
+static struct cost under_pcslot(uint64_t interval_ns)
 {
     pcslot_sampler_options options = {.size = sizeof options,
-                                      .flags = flags | PCSLOT_SAMPLER_ALL_THREADS,
-                                      .interval_ns = (uint64_t)(1e9 / hertz),
+                                      .flags = PCSLOT_SAMPLER_ALL_THREADS,
+                                      .interval_ns = interval_ns,
                                       .buffer_size = 8 << 20};
     pcslot_sampler_stats stats = {.size = sizeof stats};
     pcslot_sampler *sampler;
@@ -112,7 +112,7 @@ static double median(double *values, int count)
 enum {
     GPERFTOOLS,
     SAME_RATE,
-    SAME_RATE_TIMERS,
+    ABOVE_RATE,
     ONE_KHZ,
     TEN_KHZ,
     WAYS
@@ -121,9 +121,12 @@ enum {
 int main(int argc, char **argv)
 {
     static const char *const names[WAYS] = {"gperftools", "pcslot, at the same rate",
-                                            "pcslot, at the same rate with timers",
+                                            "pcslot, just above it, which needs perf events",
                                             "pcslot, asked for 1 kHz", "pcslot, asked for 10 kHz"};
     bench_start(argc, argv);
+    struct timespec tick; /* gperftools gets one sample for each */
+    CHECK(clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0);
+    uint64_t tick_ns = (uint64_t)tick.tv_nsec;
     int rounds = quick ? 1 : MAX_ROUNDS;
     run_ns = quick ? 60e6 : 250e6;
     double slowdown[WAYS][MAX_ROUNDS];
@@ -133,10 +136,10 @@ int main(int argc, char **argv)
         double idle = alone().percent;
         struct cost costs[WAYS];
         costs[GPERFTOOLS] = under_gperftools();
-        costs[SAME_RATE] = under_pcslot(costs[GPERFTOOLS].hertz, 0);
-        costs[SAME_RATE_TIMERS] = under_pcslot(1000, PCSLOT_SAMPLER_TIMERS);
-        costs[ONE_KHZ] = under_pcslot(1000, 0);
-        costs[TEN_KHZ] = under_pcslot(10000, 0);
+        costs[SAME_RATE] = under_pcslot(tick_ns);
+        costs[ABOVE_RATE] = under_pcslot(tick_ns - 1);
+        costs[ONE_KHZ] = under_pcslot(1000000);
+        costs[TEN_KHZ] = under_pcslot(100000);
         handler[round] = costs[ONE_KHZ].handler_percent;
         for (int way = 0; way < WAYS; way++) {
             slowdown[way][round] = costs[way].percent - idle;

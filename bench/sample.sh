@@ -5,5 +5,5 @@ bench=$builddir/bench
 
 [ -x "$bench/sample" ] || skip "the benchmark needs gperftools (libgoogle-perftools-dev)"
 
-# It gets no more than the kernel's tick rate. The benchmark asks as much of our sampler as it got.
+# It gets no more than the kernel's tick rate, which is what the benchmark asks of our sampler.
 CPUPROFILE_FREQUENCY=1000 "$bench/sample" "${1:---quick}" 2> >(grep -v '^PROFILE: ' >&2)

@@ -18,7 +18,8 @@ PCSLOT_BEGIN_DECLS
 #define PCSLOT_MAX_INTERVAL 3600000000000ull
 
 /* What interrupts the threads. Perf events count time in user mode, at any rate. Timers count
- * system time too, but by CPU time they fire at most once a kernel tick. */
+ * system time too, but by CPU time they fire at most once a kernel tick. A sampler uses timers
+ * where they can give its rate, as they cost less. */
 #define PCSLOT_SOURCE_PERF 0x1u
 #define PCSLOT_SOURCE_TIMER 0x2u
 

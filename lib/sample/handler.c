@@ -8,7 +8,7 @@
 #define WALK_ROOM ((uintptr_t)16 << 10)
 #define USUAL_STACK_SIZE ((uintptr_t)8 << 20)
 #define PROBES_PER_SAMPLE 16
-/* After the first few, only one in so many interruptions reads the thread's clock. */
+/* The gaps between readings of a thread's clock double until they are so many interruptions. */
 #define TICKS_PER_READING 64u
 
 struct pace {
@@ -50,7 +50,7 @@ static void measure_rate(pcslot_sampler *sampler, uint64_t now)
     uint32_t epoch = PCS_RELAXED(&sampler->epoch);
     bool first = pace->epoch != epoch;
     if (!first && ++pace->ticks < TICKS_PER_READING &&
-        PCS_RELAXED(&sampler->timed_ticks) >= TICKS_PER_READING)
+        pace->ticks < PCS_RELAXED(&sampler->timed_ticks))
         return;
     uint64_t reading =
         sampler->options.flags & PCSLOT_SAMPLER_WALL_TIME ? now : pcs_os_thread_time();

@@ -121,6 +121,10 @@ static void rates(void)
     outer(1, 10);
     CHECK(take_all(sampler) > 20);
 
+    CHECK_OK(pcslot_sampler_set_interval(sampler, 20 * MS)); /* no kernel's tick is longer */
+    CHECK(perf_events() == 0 && sampler_stats(sampler).sources & PCSLOT_SOURCE_TIMER);
+    CHECK_OK(pcslot_sampler_set_interval(sampler, PCSLOT_MIN_INTERVAL));
+
     /* A change that fails leaves it running as it was. */
     forbid(SYS_perf_event_open);
     forbid(SYS_timer_create);

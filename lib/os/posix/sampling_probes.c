@@ -78,13 +78,20 @@ static pcslot_status open_timer(struct pcs_probe *probe, unsigned seat, pcs_id t
     return PCSLOT_OK;
 }
 
+/* A timer rides on the kernel's tick, while a perf event costs interrupts of its own. */
+static bool needs_perf(uint64_t interval)
+{
+    struct timespec tick;
+    return clock_getres(CLOCK_MONOTONIC_COARSE, &tick) != 0 || interval < (uint64_t)tick.tv_nsec;
+}
+
 pcslot_status pcs_os_alarm_open(struct pcs_probe *probe, unsigned seat, pcs_id thread, bool wall,
                                 uint64_t interval)
 {
     /* A perf event would take any process's thread, and the id may have been reused. */
     if (!pcs_os_thread_exists(pcs_os_own_process(), thread))
         return PCSLOT_ERR_NO_PROCESS;
-    if (!wall && pcs_seat_has_perf(seat) &&
+    if (!wall && pcs_seat_has_perf(seat) && needs_perf(interval) &&
         open_perf_alarm(probe, pcs_seat_signal(seat), thread, interval))
         return PCSLOT_OK;
     return open_timer(probe, seat, thread, wall, interval);
