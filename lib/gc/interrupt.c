@@ -47,6 +47,15 @@ static bool is_in_unwinder(uintptr_t pc)
     return false;
 }
 
+/* The end of longjmp looks like a return through a register. If the pc there is a tracer's
+ * trampoline, the tracer has not heard of the jump yet, and has no stash for it. */
+static bool is_jumping(const pcslot_frame *frame)
+{
+    return frame->flags & PCSLOT_FRAME_INTERRUPTED && !frame->code && frame->caller_sp &&
+           frame->return_slot != (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET &&
+           pcs_other_tracers();
+}
+
 static PCS_NOINLINE bool has_good_frames(void *context, bool generated_only)
 {
     pcslot_walk_options options = {.size = sizeof options, .transitions = pcs_own_transitions()};
@@ -61,7 +70,7 @@ static PCS_NOINLINE bool has_good_frames(void *context, bool generated_only)
         if (status != PCSLOT_OK)
             return i && status != PCSLOT_ERR_BUSY && status != PCSLOT_ERR_NOT_AT_CALL &&
                    walk->error_pc != (uintptr_t)pcs_landing_pad;
-        if (walk->busy_slot || is_in_unwinder(frame->pc))
+        if (walk->busy_slot || is_in_unwinder(frame->pc) || is_jumping(frame))
             return false;
         if (!i && !frame->code && (generated_only || is_in(&loader, frame->pc)))
             return false;

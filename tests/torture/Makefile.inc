@@ -10,6 +10,7 @@ EXTRA_DIST += \
 	tests/torture/common.sh \
 	tests/torture/fibers.cc \
 	tests/torture/hooks.cc \
+	tests/torture/jump.c \
 	tests/torture/main.cc \
 	tests/torture/marks.cc \
 	tests/torture/mutator.cc \

@@ -12,6 +12,9 @@ if [ ${#sanitize[@]} != 0 ]; then
 fi
 survives timeout 300 ./plain "$seed" 20000
 
+build "$CC" jump -O2 -pg "$srcdir/tests/torture/jump.c"
+survives record ./jump
+
 build_torture pg -pg
 traced_function=collect
 survives record ./pg "$seed" 500 no-fibers

@@ -1,0 +1,92 @@
+/* Signals a thread to stop at each instruction of a longjmp, and walks it wherever it does stop.
+ * The torture program meets the last few of them only once in very many collections. */
+#include "check.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <ucontext.h>
+
+#define TRAP_FLAG 0x100
+#define NEAR 4096
+
+static jmp_buf buffer;
+static sem_t requests;
+static _Atomic bool landed;
+static const volatile uint32_t *poll_word;
+static uintptr_t longjmp_code;
+static sigset_t stop_signal;
+
+/* Through pointers, which uftrace does not hook. */
+static int (*volatile post)(sem_t *) = sem_post;
+static int (*volatile await)(const sigset_t *, siginfo_t *, const struct timespec *) = sigtimedwait;
+static int (*volatile send)(int) = raise;
+
+/* The stop signal is blocked here, so it is delivered at the instruction that comes next. */
+__attribute__((no_instrument_function)) static void on_step(int signal, siginfo_t *info, void *data)
+{
+    (void)signal;
+    (void)info;
+    greg_t *registers = ((ucontext_t *)data)->uc_mcontext.gregs;
+    if (landed) {
+        registers[REG_EFL] &= ~TRAP_FLAG;
+    } else if ((uintptr_t)registers[REG_RIP] - longjmp_code + NEAR < (uintptr_t)2 * NEAR) {
+        if (!*poll_word)
+            post(&requests);
+        if (await(&stop_signal, NULL, &(struct timespec){.tv_sec = 1}) == SIGUSR1)
+            send(SIGUSR1);
+    }
+}
+
+static NOINLINE void jump(void)
+{
+    __asm__ volatile("pushf; orq %0, (%%rsp); popf" : : "i"(TRAP_FLAG) : "memory");
+    longjmp(buffer, 1);
+}
+
+static void *jumper(void *unused)
+{
+    CHECK_OK(pcslot_thread_attach(NULL, NULL));
+    poll_word = pcslot_safepoint_word();
+    if (!setjmp(buffer))
+        jump();
+    landed = true;
+    CHECK_OK(pcslot_thread_detach());
+    CHECK(sem_post(&requests) == 0);
+    return unused;
+}
+
+static void stop_and_walk(void)
+{
+    pcslot_stop_options options = {.size = sizeof options, .flags = PCSLOT_STOP_BY_SIGNAL};
+    pcslot_world *world;
+    CHECK_OK(pcslot_world_stop(&options, &world, NULL));
+    if (pcslot_world_count(world)) {
+        pcslot_iter iter;
+        uintptr_t pcs[64];
+        size_t count;
+        CHECK_OK(pcslot_world_iter(world, 0, &iter, 0));
+        CHECK_STATUS(pcslot_iter_pcs(&iter, pcs, COUNT(pcs), &count), PCSLOT_END);
+    }
+    CHECK_OK(pcslot_world_resume(world));
+}
+
+int main(void)
+{
+    longjmp_code = (uintptr_t)dlsym(RTLD_DEFAULT, "longjmp");
+    CHECK_OK(pcslot_stop_signal_set(SIGUSR1));
+    sigaddset(&stop_signal, SIGUSR1);
+    struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO};
+    action.sa_mask = stop_signal;
+    CHECK(sigaction(SIGTRAP, &action, NULL) == 0 && sem_init(&requests, 0, 0) == 0);
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, jumper, NULL) == 0);
+    int stops = 0;
+    for (; sem_wait(&requests) == 0 && !landed; stops++)
+        stop_and_walk();
+    CHECK(pthread_join(thread, NULL) == 0 && stops > 10);
+    puts("no wrong result");
+    return 0;
+}
