@@ -3,6 +3,7 @@
 #include "sample/record.h"
 #include "sample/ring.h"
 #include "stack/stacks.h"
+#include "unwind/trail.h"
 #include "walk/walk.h"
 
 #define RECENT_PLACES 16u
@@ -14,8 +15,7 @@ struct builder {
     pcslot_iter *iter;
     uintptr_t pc; /* where the thread was interrupted */
     struct pcs_sample_frame *frames;
-    uint32_t earlier_count; /* how many frames an earlier sample has left there */
-    char *places;           /* after the most frames that there can be, until the end */
+    char *places; /* after the most frames that there can be, until the end */
     size_t places_size;
     uint32_t recent[RECENT_PLACES]; /* one more than a place, by a hash of its base */
     uintptr_t module_start;         /* the last module */
@@ -144,21 +144,32 @@ static uint32_t find_plain_pcs(const struct builder *builder, bool *whole)
     uintptr_t sp = builder->sample->sp;
     uintptr_t fp = *pcs_context_register(builder->request->interruption->context, PCS_REG_FP);
     const uintptr_t lowest = sp - PCS_RED_ZONE;
-    /* Each step waits for the one before. The last sample's pcs let the misses overlap. */
-    for (uint32_t i = 1; i < builder->earlier_count; i++)
-        __builtin_prefetch(pcs_view_bucket(&view, frames[i].pc));
-    for (uintptr_t line = sp; line < limit && line - sp < PREFETCHED_STACK; line += PCS_CACHE_LINE)
-        __builtin_prefetch((void *)line);
-    struct pcs_rule rule = pcs_cache_get(&view, pc, true);
+    const uintptr_t offset = pcs_trail_offset();
+    /* Each step waits for the one before. This lets the cache misses overlap. */
+    for (uintptr_t at = sp; at < limit && at - sp < PREFETCHED_STACK;
+         at += (size_t)2 * PCS_CACHE_LINE) {
+        __builtin_prefetch((void *)at);
+        __builtin_prefetch((void *)(at + PCS_CACHE_LINE));
+        __builtin_prefetch((void *)pcs_trail_at(at, offset));
+    }
     for (uint32_t count = 1;; count++) {
-        enum pcs_shape_kind kind = pcs_shape_kind(rule.shape);
         frames[count - 1] = (struct pcs_sample_frame){.pc = pc, .kind = PCSLOT_FRAME_NATIVE};
-        if (PCS_UNLIKELY(kind != PCS_SHAPE_SP && kind != PCS_SHAPE_FP))
-            return (*whole = kind == PCS_SHAPE_OUTERMOST) ? count : 0;
+        _Atomic uint64_t *guess = pcs_trail_at(sp, offset);
+        uint64_t entry = PCS_RELAXED(guess);
+        uintptr_t caller_sp = (entry & PCS_TRAIL_FROM_FP ? fp : sp) + pcs_trail_size(entry);
+        intptr_t saved = pcs_trail_saved_fp(entry);
+        if (PCS_UNLIKELY(count == 1 || entry >> PCS_TRAIL_PC_SHIFT != pc)) {
+            struct pcs_rule rule = pcs_cache_get(&view, pc, count == 1);
+            enum pcs_shape_kind kind = pcs_shape_kind(rule.shape);
+            if (kind != PCS_SHAPE_SP && kind != PCS_SHAPE_FP)
+                return (*whole = kind == PCS_SHAPE_OUTERMOST) ? count : 0;
+            if (count > 1)
+                pcs_trail_put(guess, pc, rule);
+            caller_sp = (kind == PCS_SHAPE_FP ? fp : sp) + rule.size;
+            saved = pcs_shape_saved(rule.shape, 0);
+        }
         if (PCS_UNLIKELY(count == max))
             return count;
-        uintptr_t caller_sp = (kind == PCS_SHAPE_FP ? fp : sp) + rule.size;
-        intptr_t saved = pcs_shape_saved(rule.shape, 0);
         /* Some word is read in any case, which spares a branch. */
         const uintptr_t *saved_fp = (uintptr_t *)caller_sp + (saved ? saved : PCS_SLOT_OFFSET);
         if (PCS_UNLIKELY(!pcs_step_is_plain(sp, caller_sp, limit) || (uintptr_t)saved_fp < lowest))
@@ -167,7 +178,6 @@ static uint32_t find_plain_pcs(const struct builder *builder, bool *whole)
         fp = saved ? word : fp;
         sp = caller_sp;
         pc = ((const uintptr_t *)sp)[PCS_SLOT_OFFSET];
-        rule = pcs_cache_get(&view, pc, false);
     }
 }
 
@@ -268,7 +278,6 @@ void pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample
 {
     void *context = request->interruption->context;
     uintptr_t sp = *pcs_context_register(context, PCS_REG_SP);
-    uint32_t earlier_count = sample->frame_count;
     *sample = (pcslot_sample){.sp = sp, .status = PCSLOT_ERR_NO_MEMORY};
     if (request->stack_words && !request->cramped && pcs_is_word((void *)sp))
         sample->stack_word_count = count_words(request, sp);
@@ -277,7 +286,6 @@ void pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample
         .sample = sample,
         .pc = *pcs_context_register(context, PCS_REG_PC),
         .frames = pcs_sample_frames(sample),
-        .earlier_count = earlier_count,
         .places = (char *)(pcs_sample_frames(sample) + request->max_frames),
     };
     if (!request->cramped)
