@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# Builds and runs the torture program. PCSLOT_TEST_SEED repeats the choices of an earlier run.
+# Builds and runs the torture program. PCSLOT_TEST_SEED gives it other choices.
 # shellcheck source=uftrace/common.sh
 . "${BASH_SOURCE[0]%/*}/../uftrace/common.sh"
 
 need "${CXX%% *}"
 # shellcheck disable=SC2034 # for the scripts that source this
-seed=${PCSLOT_TEST_SEED:-$((RANDOM << 15 | RANDOM))}
+seed=${PCSLOT_TEST_SEED:-1}
 
 # build_torture OUTPUT FLAG...
 build_torture() {

@@ -19,7 +19,8 @@ build_torture pg -pg
 traced_function=collect
 survives record ./pg "$seed" 500 no-fibers
 balanced ./pg
-PCSLOT_RESOLVE=off breaks 'failed:' ./pg "$seed" 1000 no-fibers
+# A walk meets a trampoline, or a frame returns into poison, whichever comes first.
+PCSLOT_RESOLVE=off breaks 'failed:|signal' ./pg "$seed" 1000 no-fibers
 
 # -t keeps the trace small. With fibers, it could not be balanced anyway.
 survives record -t 10s ./pg "$seed" 10000 no-fibers
