@@ -236,7 +236,7 @@ static PCS_NOINLINE void add_stack(struct builder *builder)
 {
     const struct pcs_capture *request = builder->request;
     pcslot_iter iter;
-    /* Whether it may fault is settled below, without the system call that the walk would make. */
+    /* Whether it may fault is settled below, where the short way needs no system call. */
     pcslot_walk_options options = {
         .size = sizeof options,
         .flags = PCSLOT_WALK_SAMPLED | PCSLOT_WALK_MAY_FAULT |
@@ -251,11 +251,15 @@ static PCS_NOINLINE void add_stack(struct builder *builder)
     builder->iter = &iter;
     builder->sample->status = PCSLOT_ERR_FAULT;
     bool blocked = pcs_os_faults_are_blocked(request->interruption);
-    if (request->stack_top && !blocked && !request->managed_only && !request->stack_words &&
+    uintptr_t sp = builder->sample->sp;
+    bool on_own_stack = sp > (uintptr_t)__builtin_frame_address(0) && sp < request->stack_top;
+    if (on_own_stack && !blocked && !request->managed_only && !request->stack_words &&
         !options.transitions && !pcs_other_tracers())
         pcs_walk_guarded(walk, walk_plain_stack, builder);
     if (builder->sample->status == PCSLOT_ERR_FAULT && walk->status == PCSLOT_OK) {
-        walk->probing |= blocked || pcs_os_fault_handlers_changed();
+        /* A handler that wraps ours, as ThreadSanitizer's does, may block more than the context
+         * says. */
+        walk->probing |= blocked || pcs_os_faults_blocked() || pcs_os_fault_handlers_changed();
         pcs_walk_guarded(walk, walk_stack, builder);
     }
     builder->iter = NULL;

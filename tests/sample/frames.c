@@ -405,6 +405,24 @@ static void faults_with_a_later_handler(void)
     mislead(sampler, false);
 }
 
+static struct sigaction wrapped;
+
+static void pass_on(int signal, siginfo_t *info, void *context)
+{
+    wrapped.sa_sigaction(signal, info, context);
+}
+
+/* As under ThreadSanitizer, the handler runs with faults blocked, and the context does not say so.
+ */
+static void faults_under_a_wrapper(void)
+{
+    pcslot_sampler *sampler = start_sampler(OPTIONS());
+    struct sigaction action = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO};
+    sigfillset(&action.sa_mask);
+    CHECK(sigaction(SIGURG, NULL, &wrapped) == 0 && sigaction(SIGURG, &action, NULL) == 0);
+    mislead(sampler, false);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
@@ -418,6 +436,7 @@ int main(int argc, char **argv)
         CASE(faults),
         CASE(faults_with_stack_words),
         CASE(faults_blocked),
+        CASE(faults_under_a_wrapper),
         CASE(faults_with_a_later_handler),
     };
     return run_case(cases, COUNT(cases), argc > 1 ? argv[1] : NULL);
