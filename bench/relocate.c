@@ -65,7 +65,8 @@ int main(int argc, char **argv)
     size_t first = -at(0) % (2 * SEMISPACE);
     for (size_t i = 0; i < OBJECTS; i++) {
         size_t place = first + i * SPACING;
-        int32_t distance = (int32_t)((i + 1) % OBJECTS * SPACING - i * SPACING - link_body.return_offset);
+        int32_t distance =
+            (int32_t)((i + 1) % OBJECTS * SPACING - i * SPACING - link_body.return_offset);
         codes[i] = install(&link_body, place, NULL);
         memcpy(writable(at(place + CALL_OPERAND)), &distance, sizeof distance);
         new_start[i] = at(place + SEMISPACE);

@@ -5,6 +5,18 @@ SH_LOG_COMPILER = bash
 TESTS += tests/docs.sh
 EXTRA_DIST += tests/docs.sh tests/lib.sh tests/check.h tests/jit.h tests/step.h tests/layers.sh
 
+# What `make install` gives. It is made before any test runs, as installing relinks libraries in the
+# build tree, and moves them away meanwhile.
+check_DATA = tests/staged.stamp
+tests/staged.stamp: $(check_PROGRAMS) $(lib_LTLIBRARIES) $(bin_PROGRAMS) $(pcslotinclude_HEADERS)
+	$(AM_V_GEN)rm -rf tests/staged && \
+	$(MAKE) $(AM_MAKEFLAGS) -j1 install DESTDIR='$(abs_builddir)/tests/staged' >$@.log 2>&1 || \
+	{ cat $@.log; exit 1; }
+	@touch $@
+CLEANFILES += tests/staged.stamp tests/staged.stamp.log
+clean-local:
+	rm -rf tests/staged
+
 include tests/unit/Makefile.inc
 include tests/walk/Makefile.inc
 include tests/hook/Makefile.inc

@@ -75,7 +75,7 @@ typedef struct pcslot_iter {
  * hooked. It ends in PCSLOT_ERR_FAULT at memory that cannot be read: see pcslot/faults.h. */
 #define PCSLOT_WALK_SAMPLED 0x4u
 /* With the former: the caller knows that SIGSEGV and SIGBUS are not blocked, which saves the system
- * call that finds out. */
+ * call that finds out. A context's mask does not show that, as a handler may block more. */
 #define PCSLOT_WALK_MAY_FAULT 0x8u
 
 /* NULL, or all zero but for the size, gives a full walk of a stack of the calling thread. */

@@ -1,5 +1,4 @@
 libpcslot_la_SOURCES += \
-	lib/events/api.def \
 	lib/events/buffer.c \
 	lib/events/buffer.h \
 	lib/events/delivery.c \

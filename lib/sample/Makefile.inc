@@ -5,7 +5,6 @@ libpcslot_la_SOURCES += \
 	lib/os/posix/sampling_signal.c \
 	lib/os/posix/sampling_threads.c \
 	lib/os/sampling.h \
-	lib/sample/api.def \
 	lib/sample/buckets.c \
 	lib/sample/capture.c \
 	lib/sample/handler.c \

@@ -101,12 +101,6 @@ static pcslot_status add_pc(struct builder *builder, uintptr_t pc, uint32_t flag
     return add_frame(builder, pc, PCSLOT_FRAME_NATIVE, flags, NULL);
 }
 
-/* Whether a walk that ends so has found the pc of one more frame. */
-static bool ends_at_frame(pcslot_status status)
-{
-    return status <= PCSLOT_ERR_UNKNOWN_CODE && status >= PCSLOT_ERR_NOT_AT_CALL;
-}
-
 static pcslot_status add_frames(struct builder *builder, struct pcs_walk *walk)
 {
     bool managed_only = builder->request->managed_only;
@@ -126,7 +120,8 @@ static pcslot_status add_frames(struct builder *builder, struct pcs_walk *walk)
         if (status != PCSLOT_OK)
             return status;
     }
-    if (ends_at_frame(status) && builder->sample->frame_count && !managed_only && walk->error_pc)
+    if (pcs_ends_at_frame(status) && builder->sample->frame_count && !managed_only &&
+        walk->error_pc)
         add_pc(builder, walk->error_pc, gap | (walk->frame.flags & PCSLOT_FRAME_INTERRUPTED));
     return walk->cut_short && !managed_only ? PCSLOT_ERR_NO_UNWIND_INFO : status;
 }

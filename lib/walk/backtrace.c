@@ -79,11 +79,6 @@ PCS_INLINE size_t run(struct pcs_walk *walk, output *out, size_t n, size_t max, 
     return n;
 }
 
-static bool is_unwind_error(pcslot_status status)
-{
-    return status <= PCSLOT_ERR_UNKNOWN_CODE && status >= PCSLOT_ERR_NOT_AT_CALL;
-}
-
 PCS_INLINE pcslot_status collect(struct pcs_here *here, output *out, size_t max, bool slots,
                                  size_t *count)
 {
@@ -104,7 +99,7 @@ PCS_INLINE pcslot_status collect(struct pcs_here *here, output *out, size_t max,
             break;
     }
     /* backtrace(3) includes the pc that it could not step from. A trampoline is no caller. */
-    if (!slots && is_unwind_error(status))
+    if (!slots && pcs_ends_at_frame(status))
         out[n++] = walk.error_pc;
     *count = n;
     return status;

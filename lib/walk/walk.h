@@ -89,6 +89,12 @@ PCS_INLINE struct pcs_site pcs_walk_site(const struct pcs_walk *walk)
  */
 #define PCS_MAX_STACK_SWITCHES 65536u
 
+/* Whether a walk that ends so has found the pc of one more frame, which it could not unwind. */
+PCS_INLINE bool pcs_ends_at_frame(pcslot_status status)
+{
+    return status <= PCSLOT_ERR_UNKNOWN_CODE && status >= PCSLOT_ERR_NOT_AT_CALL;
+}
+
 /* Whether a caller's sp needs no closer look. */
 PCS_INLINE bool pcs_step_is_plain(uintptr_t sp, uintptr_t caller_sp, uintptr_t limit)
 {

@@ -12,9 +12,6 @@ TESTS += $(sample_tests)
 ASAN_TESTS += tests/sample/buckets.sh tests/sample/races.sh tests/sample/sampler.sh
 TSAN_TESTS += tests/sample/races.sh
 
-# These all run `make install`, which relinks modules in the build tree.
-tests/sample/installed.log: tests/walk/package.log tests/mcount/package.log
-
 EXTRA_DIST += \
 	$(sample_tests) \
 	tests/sample/buckets.c \

@@ -5,8 +5,7 @@
 need_command
 build_subject
 
-env -u MAKEFLAGS make -s -C "$builddir" install DESTDIR="$work/root" >install.log 2>&1 ||
-    fail "make install: $(cat install.log)"
+cp -a "$builddir/tests/staged" root
 installed=$(realpath "$(dirname "$(find root -name libpcslot.so)")")
 pcslot=$(find root -type f -name pcslot)
 [ -n "$(find root -path '*/man1/pcslot.1')" ] || fail "no manual page was installed"

@@ -6,7 +6,18 @@
 #define START ((uintptr_t)0x100000000000)
 #define INSTRUCTIONS 41 /* where the FDE's are in fixed_eh_frame */
 
-static uintptr_t stack[64];
+static uintptr_t *stack;
+
+/* Far from all other memory, since damaged rules read all around it. */
+static void map_stack(void)
+{
+    void *place = (void *)(2 * START);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+    stack = mmap(place, 4096, PROT_READ | PROT_WRITE, flags, -1, 0);
+    CHECK(stack == place);
+}
+
+TestSuite(dwarf, .init = map_stack);
 
 /* Steps a frame at offset 12 of the blob's code, on a stack of zeros. */
 static pcslot_status step_by(const unsigned char *blob, size_t size, uintptr_t *caller_sp)
