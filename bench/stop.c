@@ -1,6 +1,6 @@
 /* Stopping and resuming threads by signal, beside the Boehm collector, on the same threads. They
- * are blocked in a system call, without a bracket, and have all gone back to it before each round.
- */
+ * are blocked in a system call, without a bracket, and have all gone back to it before
+ * each round. */
 #define GC_THREADS
 #include "bench.h"
 

@@ -1,5 +1,5 @@
-/* Walks under uftrace, with every frame traced, at two depths. Only descend() is compiled for it.
- */
+/* Walks under uftrace, with every frame traced, at two depths. Only descend() is compiled
+ * for it. */
 #include "bench.h"
 
 #define UNTRACED __attribute__((no_instrument_function))

@@ -1,7 +1,7 @@
 /* What every source file of the library starts from.
  *
- * pcslot_NAME is a jump through a table (see root.c), and pcs_NAME is this copy's implementation.
- */
+ * pcslot_NAME is a jump through a table (see root.c), and pcs_NAME is this
+ * copy's implementation. */
 #ifndef PCS_INTERNAL_H
 #define PCS_INTERNAL_H
 
@@ -35,6 +35,15 @@
 
 /* Orders this thread's accesses as its own signal handlers see them. */
 #define PCS_SIGNAL_FENCE() atomic_signal_fence(memory_order_seq_cst)
+
+/* A sanitizer's run-time library is called from everywhere, and uses any register it likes. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define PCS_SANITIZED 1
+#elif defined(__has_feature)
+#define PCS_SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define PCS_SANITIZED 0
+#endif
 
 /* Tables cover this much of the address space. Systems map above it only on request. */
 #define PCS_ADDRESS_BITS 48

@@ -6,14 +6,6 @@
 
 #include <unwind.h>
 
-/* A sanitizer's run-time library is called from everywhere, and uses any register it likes. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED 1
-#elif defined(__has_feature)
-#define SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
-#else
-#define SANITIZED 0
-#endif
 #define UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 
 #define SMALLEST_PAGE 4096
@@ -168,7 +160,7 @@ static void enter_kept(void *argument, void *vectors)
 
 UNSANITIZED PCS_INLINE void arrive(struct pcs_stub_frame *frame, uintptr_t *slot)
 {
-#if SANITIZED
+#if PCS_SANITIZED
     /* pcs_keep_all is ready only after the first attach. An atomic load could be a call here. */
     if (!*(volatile uintptr_t *)&pcs_mcount.session)
         return;

@@ -1,8 +1,8 @@
 /* Code objects: ranges of generated code that may move.
  *
  * The runtime's duties: add code before it runs, remove it only when no frame uses it, and copy
- * the bytes itself. The library never writes code, and a precise walk never reads generated code.
- */
+ * the bytes itself. The library never writes code, and a precise walk never reads
+ * generated code. */
 #ifndef PCSLOT_CODE_H
 #define PCSLOT_CODE_H
 

@@ -24,8 +24,8 @@ PCSLOT_API pcslot_status pcslot_slot_set(uintptr_t *slot, uintptr_t pc);
 /* pcslot_query.flags */
 #define PCSLOT_QUERY_OTHER_THREAD 0x1u /* `thread` is not the calling thread */
 #define PCSLOT_QUERY_INTERRUPTED 0x2u  /* `word` is an interrupted pc, not a return address */
-/* The owner is in a native bracket: the frames asked about stand still, but it runs on below them.
- */
+/* The owner is in a native bracket: the frames asked about stand still, but it runs on
+ * below them. */
 #define PCSLOT_QUERY_RUNNING 0x4u
 
 /* One question to a resolver. It is valid during the call only. */

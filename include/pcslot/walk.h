@@ -124,8 +124,8 @@ PCSLOT_API pcslot_status pcslot_iter_slots(pcslot_iter *iter, uintptr_t **slots,
 PCSLOT_API pcslot_status pcslot_iter_pcs(pcslot_iter *iter, uintptr_t *pcs, size_t max,
                                          size_t *count);
 
-/* pcslot_iter_slots() from the calling function, and faster, as it cannot be resumed. Signal-safe.
- */
+/* pcslot_iter_slots() from the calling function, and faster, as it cannot be
+ * resumed. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_backtrace_slots(uintptr_t **slots, size_t max, size_t *count);
 
 /* What backtrace(3) would give if nothing were hooked, generated frames included. Like it, it stops

@@ -26,8 +26,8 @@ typedef struct pcslot_watermark_options {
     pcslot_frame_fn on_enter;
     void *data;
     /* 0, or PCSLOT_WALK_MANAGED_ONLY if scans use that. The mark moves by walks with these flags
-     * and the thread's transitions, which must therefore be right also while an exception unwinds.
-     */
+     * and the thread's transitions, which must therefore be right also while an
+     * exception unwinds. */
     uint32_t walk_flags;
 } pcslot_watermark_options;
 

@@ -25,8 +25,8 @@ struct pcs_roster {
 /* Adding: take a seat, fill it in, open it. `id` may be NULL. Not signal-safe, nor is removing. */
 pcslot_status pcs_roster_take(struct pcs_roster *roster, unsigned *seat);
 void pcs_roster_open(struct pcs_roster *roster, unsigned seat, uint64_t *id);
-/* Closes the seat, waits for calls in progress, calls `clean_up` unless it is NULL, and frees it.
- */
+/* Closes the seat, waits for calls in progress, calls `clean_up` unless it is NULL, and
+ * frees it. */
 pcslot_status pcs_roster_remove(struct pcs_roster *roster, uint64_t id,
                                 void (*clean_up)(unsigned seat));
 

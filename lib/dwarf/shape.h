@@ -31,8 +31,8 @@ struct pcs_rule {
     uintptr_t size;
 };
 
-/* Notes where a register is saved, in bytes from the caller's sp. False if no shape can say that.
- */
+/* Notes where a register is saved, in bytes from the caller's sp. False if no shape can
+ * say that. */
 PCS_INLINE bool pcs_shape_save(pcs_shape *shape, int index, int32_t offset)
 {
     int32_t words = offset / (int32_t)PCS_WORD;

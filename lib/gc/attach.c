@@ -26,8 +26,8 @@ pcslot_status pcs_turn_take(struct pcs_rest *rest, uintptr_t sp, uint64_t deadli
         if (rests)
             pcs_rest_begin(rest, sp);
         got = wait_for_turn(deadline);
-        /* A thread that the other collector still holds cannot go back to its code, timeout or not.
-         */
+        /* A thread that the other collector still holds cannot go back to its code, timeout
+         * or not. */
         if (rests)
             pcs_rest_end();
     }

@@ -5,8 +5,8 @@
 /* Enough to get from a C library function out to the tracer or unwinder that called it. */
 #define FRAMES_TO_CHECK 16
 
-/* An unwinder at work holds return addresses in its own memory, and the lock that publishing needs.
- */
+/* An unwinder at work holds return addresses in its own memory, and the lock that
+ * publishing needs. */
 #define MAX_UNWINDERS 4
 static struct pcs_span unwinders[MAX_UNWINDERS];
 
@@ -65,8 +65,8 @@ static PCS_NOINLINE bool has_good_frames(void *context, bool generated_only)
     pcs_iter_init_context(&iter, context, &options);
     for (int i = 0; i < FRAMES_TO_CHECK; i++) {
         pcslot_status status = pcs_iter_next(&iter, &frame);
-        /* An error further out would be there at any other place too. The collector will meet it.
-         */
+        /* An error further out would be there at any other place too. The collector will
+         * meet it. */
         if (status != PCSLOT_OK)
             return i && status != PCSLOT_ERR_BUSY && status != PCSLOT_ERR_NOT_AT_CALL &&
                    walk->error_pc != (uintptr_t)pcs_landing_pad;

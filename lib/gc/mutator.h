@@ -83,8 +83,8 @@ pcslot_status pcs_rest_start_walk(const struct pcs_mutator *mutator, struct pcs_
                                   uint32_t flags);
 
 /* Moves the calling thread's marks past the frame that holds `sp`. The thread is about to rest
- * there. No scan would find a mark further in, and in a bracket it would move during collections.
- */
+ * there. No scan would find a mark further in, and in a bracket it would move
+ * during collections. */
 void pcs_watermarks_pass(uintptr_t sp);
 
 /* Called by the entry stubs. */

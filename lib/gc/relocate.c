@@ -14,8 +14,8 @@
 struct edit {
     struct pcs_site site;
     uintptr_t from;
-    /* With a code object, its start when the word was noted, until prepare makes it the new value.
-     */
+    /* With a code object, its start when the word was noted, until prepare makes it the
+     * new value. */
     uintptr_t to;
     pcslot_code code;
     pcslot_thread thread;

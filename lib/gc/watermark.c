@@ -111,8 +111,8 @@ static pcslot_status mark(pcslot_watermark *watermark, struct pcs_session *sessi
     return status;
 }
 
-/* Takes a mark that no longer counts off a live slot, unless it shares it with another watermark.
- */
+/* Takes a mark that no longer counts off a live slot, unless it shares it with
+ * another watermark. */
 static void tidy(const pcslot_watermark *watermark, struct pcs_walk *walk)
 {
     struct pcs_site site = pcs_walk_site(walk);

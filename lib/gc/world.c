@@ -39,8 +39,8 @@ static pcslot_status install_signal(void)
 {
     if (signal_installed)
         return PCSLOT_OK;
-    /* Another collector must not stop this thread while it holds a lock that others wait for here.
-     */
+    /* Another collector must not stop this thread while it holds a lock that others wait
+     * for here. */
     pcs_no_stop_begin();
     pcs_os_lock();
     pcslot_status status = PCSLOT_OK;

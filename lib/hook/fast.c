@@ -5,15 +5,6 @@
  * general registers only, and calls other code only through pcs_keep_results or pcs_keep_all. */
 #include "hook/hook.h"
 
-/* A sanitizer's run-time library is called from everywhere, and uses any register it likes. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED 1
-#elif defined(__has_feature)
-#define SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
-#else
-#define SANITIZED 0
-#endif
-
 PCS_INLINE int *errno_place(void)
 {
     return (int *)(pcs_arch_thread_pointer() + (uintptr_t)pcs_os_errno_offset);
@@ -150,13 +141,13 @@ static void fire_kept(void *argument, void *vectors)
     firing->detour = fire(firing->slot, vectors);
 }
 
-#if SANITIZED
+#if PCS_SANITIZED
 __attribute__((no_sanitize("address", "thread", "undefined")))
 #endif
 struct pcs_detour
 pcs_hook_fire(uintptr_t *slot)
 {
-#if SANITIZED
+#if PCS_SANITIZED
     struct firing firing;
     firing.slot = slot;
     pcs_keep_all(&firing, fire_kept);

@@ -27,8 +27,8 @@ struct pcs_report {
     void *data;
 };
 
-/* Member by member, as a struct's copy could become a call to memcpy, which uses vector registers.
- */
+/* Member by member, as a struct's copy could become a call to memcpy, which uses
+ * vector registers. */
 PCS_INLINE void pcs_report_fill(struct pcs_report *report, const struct pcs_record *record,
                                 uintptr_t *slot, uintptr_t pc, pcslot_return_reason reason)
 {
@@ -114,8 +114,8 @@ pcslot_status pcs_hook_redirect(struct pcs_session *session, struct pcs_site sit
 /* The redirection of a slot that has one. */
 struct pcs_record *pcs_hook_redirection(const uintptr_t *slot);
 
-/* Runs a report's callback, with errno and the floating-point state kept. A redirection has none.
- */
+/* Runs a report's callback, with errno and the floating-point state kept. A redirection
+ * has none. */
 void pcs_report_deliver(struct pcs_report *report);
 /* Takes the newest hook with this callback (any if NULL) off a live slot. With `everything`, a
  * redirection counts as a hook. */

@@ -21,8 +21,8 @@ void *pcs_os_map_aligned(size_t size);
 void pcs_os_unmap(void *start, size_t size);
 /* Whether reading the word would succeed. A system call. */
 bool pcs_os_readable(const void *word);
-/* Whether the kernel put `pc` into a slot for a return probe. Reads a file if `pc` looks like it.
- */
+/* Whether the kernel put `pc` into a slot for a return probe. Reads a file if `pc` looks
+ * like it. */
 bool pcs_os_is_return_probe(uintptr_t pc);
 
 /* ---- Threads ---- */

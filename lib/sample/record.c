@@ -1,5 +1,5 @@
-/* Reads samples. They may have come through a file or shared memory, so only the size is trusted.
- */
+/* Reads samples. They may have come through a file or shared memory, so only the size
+ * is trusted. */
 #include "sample/record.h"
 
 static size_t places_offset(const pcslot_sample *sample)

@@ -22,8 +22,8 @@
 
 extern _Atomic uint64_t pcs_trail[PCS_TRAIL_ENTRIES];
 
-/* Threads' stacks are often a multiple of the table's span apart. This keeps them off each other.
- */
+/* Threads' stacks are often a multiple of the table's span apart. This keeps them off
+ * each other. */
 PCS_INLINE uintptr_t pcs_trail_offset(void)
 {
     return (pcs_arch_thread_pointer() * 0x9e3779b97f4a7c15u >> 40) * 16;

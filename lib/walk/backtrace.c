@@ -1,8 +1,8 @@
 /* Whole walks from the caller, into an array.
  *
  * The inner loop keeps track of no register but the frame pointer. The rare frame that needs
- * another (the lazy binder's, or one with a step callback) makes the walk start again, keeping all.
- */
+ * another (the lazy binder's, or one with a step callback) makes the walk start again,
+ * keeping all. */
 #include "unwind/trail.h"
 #include "walk/walk.h"
 

@@ -11,8 +11,8 @@
 #define GROUP_PAGES 32u
 #define GROUPS 4096u
 
-/* Each entry is the number of a group of pages, above a bit for each that has been found readable.
- */
+/* Each entry is the number of a group of pages, above a bit for each that has been
+ * found readable. */
 static _Atomic uint64_t readable[GROUPS];
 
 /* The end of the readable pages from this one on, as far as is known. */

@@ -188,8 +188,8 @@ PCS_NOINLINE pcslot_status pcs_walk_step(struct pcs_walk *walk)
     return status;
 }
 
-/* Takes a step from one shape to the next, if it is a plain one. `code` is NULL for a native frame.
- */
+/* Takes a step from one shape to the next, if it is a plain one. `code` is NULL for a
+ * native frame. */
 PCS_INLINE bool step_by_rule(struct pcs_walk *walk, struct pcs_rule rule,
                              const pcslot_code_info *code)
 {

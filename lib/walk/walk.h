@@ -85,8 +85,8 @@ PCS_INLINE struct pcs_site pcs_walk_site(const struct pcs_walk *walk)
     return (struct pcs_site){frame->slot, usual ? frame->slot : walk->site_slot};
 }
 
-/* Signal frames, jumps and stack switches need not lead upwards, so only a count can stop a loop.
- */
+/* Signal frames, jumps and stack switches need not lead upwards, so only a count can stop
+ * a loop. */
 #define PCS_MAX_STACK_SWITCHES 65536u
 
 /* Whether a walk that ends so has found the pc of one more frame, which it could not unwind. */

@@ -7,8 +7,8 @@ need perf
 record=(perf record -q -k mono -e cpu-clock:u -B -N --no-bpf-event)
 "${record[@]}" -o probe.data true 2>err || skip "perf cannot record here: $(<err)"
 
-PCSLOT_EVENTS=jitdump "${record[@]}" -F 2000 --call-graph dwarf,2048 -o raw.data \
-    "$minivm" "$here/moving.mini"
+PCSLOT_EVENTS=jitdump "${record[@]}" -F 2000 --call-graph dwarf,2048 --user-callchains \
+    -o raw.data "$minivm" "$here/moving.mini"
 perf inject --jit -i raw.data -o jit.data
 perf report -i jit.data --stdio --no-children -g none --sort sym >names 2>/dev/null
 grep -q '\] first$' names || fail "perf report does not name first: $(<names)"

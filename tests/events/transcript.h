@@ -9,8 +9,8 @@ struct transcript {
     uint64_t time; /* of the last event */
 };
 
-/* "<url>" is a script, "+f@10" a load, "f@10>20" a move and "-f" a removal. A star marks a replay.
- */
+/* "<url>" is a script, "+f@10" a load, "f@10>20" a move and "-f" a removal. A star marks
+ * a replay. */
 static inline pcslot_status transcribe(const pcslot_event *event, void *data)
 {
     struct transcript *t = data;

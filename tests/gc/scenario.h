@@ -29,8 +29,8 @@ static inline int run_scenario(const struct scenario *all, size_t count, int arg
 }
 
 /* Keeps its second argument in rbx and on the stack across the call, and returns the sum of both:
- * push rbp; mov rbp, rsp; push rbx; push rsi; mov rbx, rsi ... lea rax, [rbx]; add rax, [rsp] ...
- */
+ * push rbp; mov rbp, rsp; push rbx; push rsi; mov rbx, rsi ... lea rax, [rbx]; add rax,
+ * [rsp] ... */
 static const struct body holding_body =
     BODY("\x55\x48\x89\xe5\x53\x56\x48\x89\xf3", "\x48\x8d\x03\x48\x03\x04\x24\x5e\x5b\x5d\xc3");
 

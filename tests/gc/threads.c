@@ -135,8 +135,8 @@ static void signals(void)
         CHECK(join(&threads[i]) == 42);
 }
 
-/* push rbx; rbx = rdi; again: call rbx; 20000 times dec ecx; loop while the result is 0; pop; ret
- */
+/* push rbx; rbx = rdi; again: call rbx; 20000 times dec ecx; loop while the result is 0;
+ * pop; ret */
 static const struct body looping_body = {"\x53\x48\x89\xfb\xff\xd3\xb9\x20\x4e\0\0\xff\xc9\x75\xfc"
                                          "\x48\x85\xc0\x74\xf0\x5b\xc3",
                                          22, 6};

@@ -1,5 +1,5 @@
-// Watermarks, on a stack of levels: each is a generated frame that holds its number, and a native
-// one.
+// Watermarks, on a stack of levels. Each level is a generated frame that holds its number, and a
+// native frame.
 #include "scenario.h"
 
 #include <csetjmp>

@@ -12,8 +12,8 @@ enum {
 static struct ticket tickets[2 * DEPTH], others[2 * DEPTH];
 static jmp_buf landing;
 
-/* Hooks itself, and jumps to itself for the next ticket, as compilers do only when they optimise.
- */
+/* Hooks itself, and jumps to itself for the next ticket, as compilers do only when
+ * they optimise. */
 void tail_calls(struct ticket *first, struct ticket *end);
 __asm__(".pushsection .text\n"
         "tail_calls: .cfi_startproc\n"

@@ -1,5 +1,5 @@
-/* A tracer detaches and is unloaded while other threads are in traced calls and in its callbacks.
- */
+/* A tracer detaches and is unloaded while other threads are in traced calls and in
+ * its callbacks. */
 #include "check.h"
 #include "traced.h"
 

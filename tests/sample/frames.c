@@ -412,8 +412,8 @@ static void pass_on(int signal, siginfo_t *info, void *context)
     wrapped.sa_sigaction(signal, info, context);
 }
 
-/* As under ThreadSanitizer, the handler runs with faults blocked, and the context does not say so.
- */
+/* As under ThreadSanitizer, the handler runs with faults blocked, and the context does not
+ * say so. */
 static void faults_under_a_wrapper(void)
 {
     pcslot_sampler *sampler = start_sampler(OPTIONS());

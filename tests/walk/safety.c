@@ -68,6 +68,8 @@ static void in_handler(int signal, siginfo_t *info, void *context)
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
     const pcslot_frame *frame = next_generated(&iter);
     CHECK(pcslot_resolve(frame->slot) == frame->slot);
+    uintptr_t page_start = at(4096); /* as the trampoline of a kernel probe would be */
+    CHECK(pcslot_resolve(&page_start) == &page_start);
     CHECK_OK(pcslot_frame_set_pc(frame, frame->pc));
     CHECK_STATUS(finish(&iter), PCSLOT_END);
     uintptr_t old = warm ? at(64) : at(0);

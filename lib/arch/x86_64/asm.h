@@ -32,6 +32,23 @@
     .cfi_restore \register
 .endm
 
+/* Pushes a struct pcs_here, but for the return address, and aligns the stack for a call. */
+.macro SAVE_CALLEE_SAVED
+    .irp register, %r15, %r14, %r13, %r12, %rbx, %rbp
+    SAVE_GPR \register
+    .endr
+    sub $8, %rsp
+    .cfi_adjust_cfa_offset 8
+.endm
+
+.macro LOAD_CALLEE_SAVED
+    add $8, %rsp
+    .cfi_adjust_cfa_offset -8
+    .irp register, %rbp, %rbx, %r12, %r13, %r14, %r15
+    LOAD_GPR \register
+    .endr
+.endm
+
     .section .note.GNU-stack, "", @progbits
 
 /* clang-format on */

@@ -26,24 +26,10 @@ END_FUNCTION \name
     .hidden \name
 FUNCTION \name
     endbr64
-    SAVE_GPR %r15
-    SAVE_GPR %r14
-    SAVE_GPR %r13
-    SAVE_GPR %r12
-    SAVE_GPR %rbx
-    SAVE_GPR %rbp
-    mov %rsp, \argument
-    sub $8, %rsp
-    .cfi_adjust_cfa_offset 8
+    SAVE_CALLEE_SAVED
+    lea 8(%rsp), \argument
     call \name\()_from
-    add $8, %rsp
-    .cfi_adjust_cfa_offset -8
-    LOAD_GPR %rbp
-    LOAD_GPR %rbx
-    LOAD_GPR %r12
-    LOAD_GPR %r13
-    LOAD_GPR %r14
-    LOAD_GPR %r15
+    LOAD_CALLEE_SAVED
     ret
 END_FUNCTION \name
 .endm

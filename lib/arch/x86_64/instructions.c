@@ -42,8 +42,8 @@ bool pcs_follows_call(const uint8_t *pc, const uint8_t *low)
 #define LANDING "\xf3\x0f\x1e\xfa"
 #define JUMP_THROUGH_GOT "\xff\x25...."
 
-/* A dot is any byte. The stub has pushed `pushed` words at its start, and one more from `push_end`.
- */
+/* A dot is any byte. The stub has pushed `pushed` words at its start, and one more
+ * from `push_end`. */
 static const struct {
     const char *pattern;
     uint8_t alignment;

@@ -76,21 +76,23 @@ static bool mapping_is_named(uintptr_t address, const char *name)
     return found;
 }
 
-/* The kernel's trampoline is the first byte of a page of its own, which stays for good. */
+/* The kernel's trampoline is the first byte of a page of its own, which stays for good. One
+ * return address in 4096 starts a page too, so those that were something else are remembered. */
 bool pcs_os_is_return_probe(uintptr_t pc)
 {
     static _Atomic uintptr_t trampoline;
+    static _Atomic uintptr_t others[256];
     if (PCS_LIKELY(pc % PCS_PAGE) || !pc)
         return false;
     if (PCS_RELAXED(&trampoline))
         return pc == PCS_RELAXED(&trampoline);
     struct pcs_module module;
-    if (pcs_os_module_find(pc, &module))
+    _Atomic uintptr_t *other = &others[pc / PCS_PAGE % PCS_COUNT(others)];
+    if (PCS_RELAXED(other) == pc || pcs_os_module_find(pc, &module))
         return false;
     int saved_errno = errno;
     bool found = mapping_is_named(pc, " [uprobes]");
     errno = saved_errno;
-    if (found)
-        PCS_SET_RELAXED(&trampoline, pc);
+    PCS_SET_RELAXED(found ? &trampoline : other, pc);
     return found;
 }
