@@ -95,7 +95,8 @@ void pcs_stop_by_signal(void *context)
     struct pcs_mutator *self = &pcs_this_mutator;
     if ((self->state & (PCS_WANTED | PCS_SAFE)) != PCS_WANTED)
         return;
-    /* A later collector sets its flags and then reads `handling`, so one sees the other. */
+    /* A signal that was blocked can arrive during a cooperative stop. A later collector sets its
+     * flags and then reads `handling`, so one sees the other. */
     uint32_t flags = pcs_stopping.flags;
     self->handling = flags;
     bool stops = flags & PCSLOT_STOP_BY_SIGNAL && flags == pcs_stopping.flags &&

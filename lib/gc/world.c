@@ -28,13 +28,6 @@ pcslot_status pcs_stop_signal_set(int signal)
     return too_late ? PCSLOT_ERR_STATE : PCSLOT_OK;
 }
 
-/* A signal that was blocked can arrive during a later stop, which may be a cooperative one. */
-static void signalled(void *context)
-{
-    if (pcs_this_mutator.state & PCS_WANTED && pcs_stopping.flags & PCSLOT_STOP_BY_SIGNAL)
-        pcs_stop_by_signal(context);
-}
-
 static pcslot_status install_signal(void)
 {
     if (signal_installed)
@@ -47,7 +40,7 @@ static pcslot_status install_signal(void)
     if (!signal_installed) {
         pcs_stop_by_signal_init();
         stop_signal = stop_signal ? stop_signal : pcs_os_default_stop_signal();
-        status = pcs_os_catch_stops(stop_signal, signalled);
+        status = pcs_os_catch_stops(stop_signal, pcs_stop_by_signal);
         signal_installed = status == PCSLOT_OK;
     }
     pcs_os_unlock();

@@ -51,8 +51,7 @@ struct pcs_capture {
 };
 
 /* Fills in all of `sample` but the thread, the time and the tag. It has room for the largest that
- * the request allows. A status of PCSLOT_ERR_FAULT means that
- * the rest is useless. Signal-safe. */
+ * the request allows. A status of PCSLOT_ERR_FAULT means that the rest is useless. Signal-safe. */
 void pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample);
 
 #pragma GCC visibility pop
