@@ -13,7 +13,9 @@ static pcslot_status get_register(void *frame, unsigned number, uintptr_t *value
     return PCSLOT_OK;
 }
 
-static pcslot_status load(void *frame, uintptr_t address, uintptr_t *value)
+/* A rule may name any word that can be read, which AddressSanitizer would object to. */
+__attribute__((no_sanitize("address"))) static pcslot_status load(void *frame, uintptr_t address,
+                                                                  uintptr_t *value)
 {
     const uintptr_t *word = (const uintptr_t *)address;
     pcslot_status status =
