@@ -30,7 +30,8 @@ PCSLOT_API void pcslot_thread_set_transitions(pcslot_transition **transitions);
 PCSLOT_API void pcslot_safepoint(void);
 
 /* A word of the calling thread that is nonzero when pcslot_safepoint() would wait. Generated code
- * can test it inline. It is valid while the thread lives. Signal-safe. */
+ * can test it inline, and C with a relaxed atomic load. It is valid while the thread lives.
+ * Signal-safe. */
 PCSLOT_API const volatile uint32_t *pcslot_safepoint_word(void);
 
 /* Between these two, which nest, the calling thread is stopped neither by a signal nor at a

@@ -53,7 +53,7 @@ static inline long poll_until_done(void *unused)
     (void)unused;
     sem_post(&ready);
     for (; !done; progress++) {
-        if (*pcslot_safepoint_word())
+        if (__atomic_load_n(pcslot_safepoint_word(), __ATOMIC_RELAXED))
             pcslot_safepoint();
         sched_yield();
     }

@@ -41,7 +41,7 @@ static long block_the_signal(void *unused)
     sem_post(&ready);
     await(&relent);
     sem_post(&ready);
-    while (!*pcslot_safepoint_word())
+    while (!__atomic_load_n(pcslot_safepoint_word(), __ATOMIC_RELAXED))
         sched_yield();
     /* The old signal arrives now, during a cooperative stop, and must do nothing. */
     pthread_sigmask(SIG_SETMASK, &old, NULL);
@@ -214,7 +214,7 @@ static void fork_and_collect(pcslot_world *own_world)
 static long fork_while_wanted(void *unused)
 {
     sem_post(&ready);
-    while (!*pcslot_safepoint_word())
+    while (!__atomic_load_n(pcslot_safepoint_word(), __ATOMIC_RELAXED))
         sched_yield();
     fork_and_collect(NULL);
     return poll_until_done(unused);
