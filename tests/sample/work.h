@@ -30,12 +30,20 @@ static inline uint64_t cpu_time(void)
     return time_of(CLOCK_THREAD_CPUTIME_ID);
 }
 
-/* Nearly all of the time goes to the calling function's own instructions. */
+/* A round of the loop below takes a small fraction of this. */
+#define LONGEST_ROUND (2 * MS)
+
+/* Nearly all of the time goes to the calling function's own instructions. While a virtual machine
+ * is paused, the CPU clock runs on although nothing does, so such a jump is not counted as work. */
 INLINE void spin(uint64_t milliseconds)
 {
-    for (uint64_t end = cpu_time() + milliseconds * MS; cpu_time() < end;)
+    for (uint64_t done = 0, before = cpu_time(); done < milliseconds * MS;) {
         for (int i = 0; i < 200000; i++)
             __asm__ volatile("" ::: "memory");
+        uint64_t now = cpu_time();
+        done += now - before < LONGEST_ROUND ? now - before : LONGEST_ROUND;
+        before = now;
+    }
 }
 
 static inline bool about(double value, double wanted, double margin)
