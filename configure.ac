@@ -12,18 +12,30 @@ AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AS
 AM_PROG_AR
-LT_INIT([pic-only])
+LT_INIT([pic-only win32-dll])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
 AS_CASE([$host],
-  [x86_64-*-linux-gnu], [],
-  [AC_MSG_ERROR([libpcslot supports x86-64 Linux with glibc, and this is $host])])
+  [x86_64-*-linux-gnu], [os=posix arch=x86_64],
+  [aarch64-*-linux-gnu], [os=posix arch=aarch64],
+  [x86_64-*-mingw32], [os=windows arch=x86_64],
+  [AC_MSG_ERROR([libpcslot supports Linux on x86-64 and aarch64, and Windows on x64, and this is $host])])
+AM_CONDITIONAL([OS_POSIX], [test $os = posix])
+AM_CONDITIONAL([OS_WINDOWS], [test $os = windows])
+AM_CONDITIONAL([ARCH_X86_64], [test $arch = x86_64])
+AM_CONDITIONAL([ARCH_AARCH64], [test $arch = aarch64])
+AM_CONDITIONAL([X86_64_POSIX], [test $arch-$os = x86_64-posix])
+ARCH_CPPFLAGS="-I\$(top_srcdir)/lib/arch/$arch"
+AS_IF([test $os = windows], [ARCH_CPPFLAGS="$ARCH_CPPFLAGS/win64 $ARCH_CPPFLAGS"])
+AC_SUBST([ARCH_CPPFLAGS])
 
-AC_SEARCH_LIBS([pthread_key_create], [pthread])
-AC_SEARCH_LIBS([dlsym], [dl])
-AC_CHECK_FUNC([_dl_find_object], [],
-  [AC_MSG_ERROR([libpcslot needs _dl_find_object, which came with glibc 2.35])])
+AS_IF([test $os = posix], [
+  AC_SEARCH_LIBS([pthread_key_create], [pthread])
+  AC_SEARCH_LIBS([dlsym], [dl])
+  AC_CHECK_FUNC([_dl_find_object], [],
+    [AC_MSG_ERROR([libpcslot needs _dl_find_object, which came with glibc 2.35])])
+])
 
 dnl For tests and benchmarks only. The library links neither.
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])

@@ -1,6 +1,6 @@
-# compat/uftrace is part of libpcslot.
-
+if OS_POSIX
 lib_LTLIBRARIES += libpcslot-v8.la
+endif
 libpcslot_v8_la_SOURCES = compat/v8/preload.c
 libpcslot_v8_la_CFLAGS = $(AM_CFLAGS) -fno-plt
 libpcslot_v8_la_LIBADD = libpcslot.la

@@ -16,9 +16,8 @@ pcslotinclude_HEADERS = \
 	include/pcslot/walk.h \
 	include/pcslot/watermark.h
 
-LIB_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib -I$(top_srcdir)/lib/arch/x86_64
-# -fno-plt: the lazy binder is slow and needs more stack than a signal handler may have.
-LIB_CFLAGS = $(AM_CFLAGS) -Wconversion -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
+LIB_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib $(ARCH_CPPFLAGS)
+LIB_CFLAGS = $(AM_CFLAGS) -Wconversion $(OS_CFLAGS) -fasynchronous-unwind-tables
 
 # Code that runs while the program's vector registers are unsaved.
 noinst_LTLIBRARIES += libgeneral.la
@@ -30,28 +29,13 @@ lib_LTLIBRARIES += libpcslot.la
 libpcslot_la_CPPFLAGS = $(LIB_CPPFLAGS)
 libpcslot_la_CFLAGS = $(LIB_CFLAGS)
 libpcslot_la_LIBADD = libgeneral.la
-libpcslot_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,now -Wl,-z,nodelete \
-	-Wl,--version-script=$(top_srcdir)/lib/libpcslot.sym
+libpcslot_la_LDFLAGS = -version-info 0:0:0 $(OS_LDFLAGS)
 EXTRA_libpcslot_la_DEPENDENCIES = lib/libpcslot.sym
 EXTRA_DIST += lib/libpcslot.sym
 
 libpcslot_la_SOURCES = \
-	compat/uftrace/image_x86_64.c \
-	compat/uftrace/resolver.c \
-	compat/uftrace/uftrace.h \
-	compat/uftrace/verify.c \
 	lib/api.def \
 	lib/arch/arch.h \
-	lib/arch/x86_64/asm.h \
-	lib/arch/x86_64/context.c \
-	lib/arch/x86_64/exports.S \
-	lib/arch/x86_64/guard.S \
-	lib/arch/x86_64/instructions.c \
-	lib/arch/x86_64/machine.h \
-	lib/arch/x86_64/saved.c \
-	lib/arch/x86_64/trampoline.S \
-	lib/arch/x86_64/vectors.S \
-	lib/arch/x86_64/vectors.h \
 	lib/base/list.h \
 	lib/base/pool.c \
 	lib/base/pool.h \
@@ -97,16 +81,6 @@ libpcslot_la_SOURCES = \
 	lib/hook/unwinding.c \
 	lib/internal.h \
 	lib/os/os.h \
-	lib/os/posix/elf.c \
-	lib/os/posix/memory.c \
-	lib/os/posix/modules.c \
-	lib/os/posix/posix.h \
-	lib/os/posix/process.c \
-	lib/os/posix/signals.c \
-	lib/os/posix/startup.c \
-	lib/os/posix/thread.c \
-	lib/os/posix/unwinder.c \
-	lib/os/posix/wait.c \
 	lib/resolve/chain.c \
 	lib/resolve/exported.c \
 	lib/resolve/resolve.h \
@@ -120,10 +94,10 @@ libpcslot_la_SOURCES = \
 	lib/stack/stash.h \
 	lib/unwind/cache.c \
 	lib/unwind/cache.h \
+	lib/unwind/identities.c \
 	lib/unwind/native.c \
 	lib/unwind/native.h \
 	lib/unwind/trail.h \
-	lib/unwind/windows.c \
 	lib/walk/backtrace.c \
 	lib/walk/bounds.c \
 	lib/walk/frame.c \
@@ -135,5 +109,16 @@ libpcslot_la_SOURCES = \
 	lib/walk/transitions.c \
 	lib/walk/walk.h
 
+if OS_POSIX
+include lib/os/posix/Makefile.inc
+include compat/uftrace/Makefile.inc
+else
+include lib/os/windows/Makefile.inc
+endif
+if ARCH_X86_64
+include lib/arch/x86_64/Makefile.inc
+else
+include lib/arch/aarch64/Makefile.inc
+endif
 include lib/sample/Makefile.inc
 include lib/events/Makefile.inc

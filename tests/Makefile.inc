@@ -27,3 +27,8 @@ include tests/gc/Makefile.inc
 include tests/torture/Makefile.inc
 include tests/sample/Makefile.inc
 include tests/events/Makefile.inc
+include tests/portable/Makefile.inc
+include tests/windows/Makefile.inc
+include tests/package/Makefile.inc
+include tests/hardening/Makefile.inc
+include tests/fuzz/Makefile.inc

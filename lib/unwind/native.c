@@ -1,4 +1,4 @@
-/* From a native pc to its rule, by way of the module's .eh_frame. */
+/* From a native pc to its rule, by way of the cache or of the module's unwind tables. */
 #include "unwind/native.h"
 
 /* The compact form of a row, or the shape 0. */
@@ -28,34 +28,11 @@ static struct pcs_rule compact(const struct pcs_row *row)
 static pcslot_status decode(const struct pcs_module *module, uintptr_t pc, uintptr_t sp,
                             bool interrupted, struct pcs_rule *rule, struct pcs_full_rule *full)
 {
-    /* A return address may lie just past its function, after a call that never returns. */
-    uintptr_t address = pc - !interrupted;
-    struct pcs_span text;
-    *rule = (struct pcs_rule){0, 0};
-    if (!pcs_os_module_segment(module, address, PCS_SEGMENT_TEXT, &text))
-        return PCSLOT_ERR_UNKNOWN_CODE;
-    if (pcs_is_signal_return((const uint8_t *)pc, text.end))
-        rule->shape = PCS_SHAPE_SIGNAL;
-    else if (!interrupted && pcs_os_is_stack_base(pc, sp))
-        rule->shape = PCS_SHAPE_OUTERMOST;
-    if (rule->shape)
-        return PCSLOT_OK;
-
-    pcslot_status status = pcs_fde_find(module, address, &full->fde);
-    /* Static programs, and those that lld links, have no entries for their PLT. */
-    if (status == PCSLOT_ERR_NO_UNWIND_INFO && interrupted) {
-        *rule = (struct pcs_rule){PCS_SHAPE_SP,
-                                  pcs_plt_frame_size((const uint8_t *)pc, text.start, text.end)};
-        return rule->size ? PCSLOT_OK : status;
-    }
-    bool signal_frame = status == PCSLOT_OK && full->fde.signal_frame;
-    /* A tracer's trampoline usually follows a function that has unwind information, and stepping by
-     * that function's rule would make frames up. */
-    if (!interrupted && !signal_frame && !pcs_follows_call((const uint8_t *)pc, text.start))
-        return PCSLOT_ERR_UNKNOWN_TRAMPOLINE;
-    if (status == PCSLOT_OK)
-        status = pcs_cfi_row(&full->fde, address, &full->row);
-    if (status == PCSLOT_OK && !signal_frame)
+    full->special = PCS_SHAPE_NONE;
+    full->fde.signal_frame = false;
+    pcslot_status status = pcs_describe_frame(module, pc, sp, interrupted, full);
+    *rule = (struct pcs_rule){full->special, 0};
+    if (status == PCSLOT_OK && !full->special && !full->fde.signal_frame)
         *rule = compact(&full->row);
     return status;
 }

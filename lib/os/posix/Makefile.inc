@@ -1,0 +1,16 @@
+# -fno-plt: the lazy binder is slow and needs more stack than a signal handler may have.
+OS_CFLAGS = -fvisibility=hidden -fno-plt
+OS_LDFLAGS = -Wl,-z,now -Wl,-z,nodelete -Wl,--version-script=$(top_srcdir)/lib/libpcslot.sym
+
+libpcslot_la_SOURCES += \
+	lib/os/posix/elf.c \
+	lib/os/posix/memory.c \
+	lib/os/posix/modules.c \
+	lib/os/posix/posix.h \
+	lib/os/posix/process.c \
+	lib/os/posix/signals.c \
+	lib/os/posix/startup.c \
+	lib/os/posix/thread.c \
+	lib/os/posix/unwinder.c \
+	lib/os/posix/wait.c \
+	lib/unwind/by_eh_frame.c

@@ -1,0 +1,2 @@
+OS_CFLAGS =
+OS_LDFLAGS = -no-undefined

@@ -1,0 +1,40 @@
+/* Describes a native frame by its module's .eh_frame. */
+#include "unwind/native.h"
+
+/* Static programs, and those that lld links, have no entries for their PLT. */
+static pcslot_status describe_plt(uintptr_t pc, const struct pcs_span *text, struct pcs_row *row)
+{
+    size_t size = pcs_plt_frame_size((const uint8_t *)pc, text->start, text->end);
+    if (!size)
+        return PCSLOT_ERR_NO_UNWIND_INFO;
+    *row = (struct pcs_row){.cfa = {(int32_t)size, PCS_IS_OFFSET, PCS_REG_SP}};
+    row->registers[PCS_REG_PC] =
+            (struct pcs_column){PCS_SLOT_OFFSET * (int32_t)PCS_WORD, PCS_AT_OFFSET, 0};
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_describe_frame(const struct pcs_module *module, uintptr_t pc, uintptr_t sp,
+                                 bool interrupted, struct pcs_full_rule *full)
+{
+    /* A return address may lie just past its function, after a call that never returns. */
+    uintptr_t address = pc - !interrupted;
+    struct pcs_span text;
+    if (!pcs_os_module_segment(module, address, PCS_SEGMENT_TEXT, &text))
+        return PCSLOT_ERR_UNKNOWN_CODE;
+    if (pcs_is_signal_return((const uint8_t *)pc, text.end))
+        full->special = PCS_SHAPE_SIGNAL;
+    else if (!interrupted && pcs_os_is_stack_base(pc, sp))
+        full->special = PCS_SHAPE_OUTERMOST;
+    if (full->special)
+        return PCSLOT_OK;
+
+    pcslot_status status = pcs_fde_find(module, address, &full->fde);
+    if (status == PCSLOT_ERR_NO_UNWIND_INFO && interrupted)
+        return describe_plt(pc, &text, &full->row);
+    bool signal_frame = status == PCSLOT_OK && full->fde.signal_frame;
+    /* A tracer's trampoline usually follows a function that has unwind information, and stepping by
+     * that function's rule would make frames up. */
+    if (!interrupted && !signal_frame && !pcs_follows_call((const uint8_t *)pc, text.start))
+        return PCSLOT_ERR_UNKNOWN_TRAMPOLINE;
+    return status == PCSLOT_OK ? pcs_cfi_row(&full->fde, address, &full->row) : status;
+}
