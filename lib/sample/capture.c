@@ -1,13 +1,10 @@
 /* Builds a sample from an interrupted thread's registers. */
 #include "code/code.h"
 #include "sample/record.h"
-#include "sample/ring.h"
 #include "stack/stacks.h"
-#include "unwind/trail.h"
 #include "walk/walk.h"
 
 #define RECENT_PLACES 16u
-#define PREFETCHED_STACK 8192u
 
 struct builder {
     const struct pcs_capture *request;
@@ -126,78 +123,6 @@ static pcslot_status add_frames(struct builder *builder, struct pcs_walk *walk)
     return walk->cut_short && !managed_only ? PCSLOT_ERR_NO_UNWIND_INFO : status;
 }
 
-/* Stores the pcs of ordinary frames in permanent modules, whose rules are cached, and returns their
- * number, or 0 at any other frame. It runs with cold caches and predictors, so it is kept short. */
-static uint32_t find_plain_pcs(const struct builder *builder, bool *whole)
-{
-    const struct pcs_view *walk_view = &pcs_walk_of_iter(builder->iter)->view;
-    const struct pcs_view view = {.buckets = walk_view->buckets, .mask = walk_view->mask};
-    const uintptr_t limit = builder->request->stack_top;
-    const uint32_t max = builder->request->max_frames;
-    struct pcs_sample_frame *frames = builder->frames;
-    uintptr_t pc = builder->pc;
-    uintptr_t sp = builder->sample->sp;
-    uintptr_t fp = *pcs_context_register(builder->request->interruption->context, PCS_REG_FP);
-    const uintptr_t lowest = sp - PCS_RED_ZONE;
-    const uintptr_t offset = pcs_trail_offset();
-    /* Each step waits for the one before. This lets the cache misses overlap. */
-    for (uintptr_t at = sp; at < limit && at - sp < PREFETCHED_STACK;
-         at += (size_t)2 * PCS_CACHE_LINE) {
-        __builtin_prefetch((void *)at);
-        __builtin_prefetch((void *)(at + PCS_CACHE_LINE));
-        __builtin_prefetch((void *)pcs_trail_at(at, offset));
-    }
-    for (uint32_t count = 1;; count++) {
-        frames[count - 1] = (struct pcs_sample_frame){.pc = pc, .kind = PCSLOT_FRAME_NATIVE};
-        _Atomic uint64_t *guess = pcs_trail_at(sp, offset);
-        uint64_t entry = PCS_RELAXED(guess);
-        uintptr_t caller_sp = (entry & PCS_TRAIL_FROM_FP ? fp : sp) + pcs_trail_size(entry);
-        intptr_t saved = pcs_trail_saved_fp(entry);
-        if (PCS_UNLIKELY(count == 1 || entry >> PCS_TRAIL_PC_SHIFT != pc)) {
-            struct pcs_rule rule = pcs_cache_get(&view, pc, count == 1);
-            enum pcs_shape_kind kind = pcs_shape_kind(rule.shape);
-            if (kind != PCS_SHAPE_SP && kind != PCS_SHAPE_FP)
-                return (*whole = kind == PCS_SHAPE_OUTERMOST) ? count : 0;
-            if (count > 1)
-                pcs_trail_put(guess, pc, rule);
-            caller_sp = (kind == PCS_SHAPE_FP ? fp : sp) + rule.size;
-            saved = pcs_shape_saved(rule.shape, 0);
-        }
-        if (PCS_UNLIKELY(count == max))
-            return count;
-        /* Some word is read in any case, which spares a branch. */
-        const uintptr_t *saved_fp = (uintptr_t *)caller_sp + (saved ? saved : PCS_SLOT_OFFSET);
-        if (PCS_UNLIKELY(!pcs_step_is_plain(sp, caller_sp, limit) || (uintptr_t)saved_fp < lowest))
-            return 0;
-        uintptr_t word = *saved_fp;
-        fp = saved ? word : fp;
-        sp = caller_sp;
-        pc = ((const uintptr_t *)sp)[PCS_SLOT_OFFSET];
-    }
-}
-
-/* The short way reads nothing but the thread's own stack, so it need not ask the system who would
- * get a fault. If the stack is not plain, it leaves the status alone. */
-static void walk_plain_stack(void *argument)
-{
-    struct builder *builder = argument;
-    struct pcs_sample_frame *frames = builder->frames;
-    bool whole = false;
-    uint32_t count = find_plain_pcs(builder, &whole);
-    if (!count)
-        return;
-    for (uint32_t i = 0; i < count; i++) {
-        uintptr_t address = frames[i].pc - (i > 0);
-        if (PCS_LIKELY(address - builder->module_start < builder->module_size))
-            frames[i].place = builder->module_place;
-        else if (find_place(builder, address, NULL, &frames[i].place) != PCSLOT_OK)
-            return;
-    }
-    frames[0].flags = PCSLOT_FRAME_INTERRUPTED;
-    builder->sample->frame_count = count;
-    builder->sample->status = whole ? PCSLOT_END : PCSLOT_ERR_LIMIT;
-}
-
 /* The words belong to other frames, which a sanitizer would object to. */
 __attribute__((no_sanitize("address", "thread"))) static void copy_words(pcslot_sample *sample)
 {
@@ -231,7 +156,7 @@ static PCS_NOINLINE void add_stack(struct builder *builder)
 {
     const struct pcs_capture *request = builder->request;
     pcslot_iter iter;
-    /* Whether it may fault is settled below, where the short way needs no system call. */
+    /* Whether it may fault is settled below. */
     pcslot_walk_options options = {
         .size = sizeof options,
         .flags = PCSLOT_WALK_SAMPLED | PCSLOT_WALK_MAY_FAULT |
@@ -245,18 +170,11 @@ static PCS_NOINLINE void add_stack(struct builder *builder)
     struct pcs_walk *walk = (struct pcs_walk *)&iter;
     builder->iter = &iter;
     builder->sample->status = PCSLOT_ERR_FAULT;
-    bool blocked = pcs_os_faults_are_blocked(request->interruption);
-    uintptr_t sp = builder->sample->sp;
-    bool on_own_stack = sp > (uintptr_t)__builtin_frame_address(0) && sp < request->stack_top;
-    if (on_own_stack && !blocked && !request->managed_only && !request->stack_words &&
-        !options.transitions && !pcs_other_tracers())
-        pcs_walk_guarded(walk, walk_plain_stack, builder);
-    if (builder->sample->status == PCSLOT_ERR_FAULT && walk->status == PCSLOT_OK) {
-        /* A handler that wraps ours, as ThreadSanitizer's does, may block more than the context
-         * says. */
-        walk->probing |= blocked || pcs_os_faults_blocked() || pcs_os_fault_handlers_changed();
-        pcs_walk_guarded(walk, walk_stack, builder);
-    }
+    /* A handler that wraps ours, as ThreadSanitizer's does, may block more than the context says.
+     */
+    walk->probing |= pcs_os_faults_are_blocked(request->interruption) || pcs_os_faults_blocked() ||
+                     pcs_os_fault_handlers_changed();
+    pcs_walk_guarded(walk, walk_stack, builder);
     builder->iter = NULL;
 }
 
