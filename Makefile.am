@@ -27,6 +27,7 @@ EXTRA_DIST = LICENSE README.md dev docs
 
 include lib/Makefile.inc
 include compat/Makefile.inc
+include cmake/Makefile.inc
 include tools/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc

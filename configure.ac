@@ -5,57 +5,67 @@ AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
 AC_CANONICAL_HOST
-AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+PCSLOT_TARGET
 AC_PROG_CC
+PCSLOT_CHECK_COMPILER
 AC_PROG_CXX
 AM_PROG_AS
+: "${AR_FLAGS=cr}" "${ARFLAGS=cr}"
+AC_SUBST([ARFLAGS])
 AM_PROG_AR
 LT_INIT([pic-only win32-dll])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
+PCSLOT_LIBC
 
-AS_CASE([$host],
-  [x86_64-*-linux-gnu], [os=posix arch=x86_64],
-  [aarch64-*-linux-gnu], [os=posix arch=aarch64],
-  [x86_64-*-mingw32], [os=windows arch=x86_64],
-  [AC_MSG_ERROR([libpcslot supports Linux on x86-64 and aarch64, and Windows on x64, and this is $host])])
 AM_CONDITIONAL([OS_POSIX], [test $os = posix])
 AM_CONDITIONAL([OS_WINDOWS], [test $os = windows])
 AM_CONDITIONAL([ARCH_X86_64], [test $arch = x86_64])
 AM_CONDITIONAL([ARCH_AARCH64], [test $arch = aarch64])
 AM_CONDITIONAL([X86_64_POSIX], [test $arch-$os = x86_64-posix])
+AM_CONDITIONAL([LIBC_MUSL], [test $libc = musl])
+AM_CONDITIONAL([HAVE_DL_FIND_OBJECT], [test $use_dl_find_object = yes])
 ARCH_CPPFLAGS="-I\$(top_srcdir)/lib/arch/$arch"
 AS_IF([test $os = windows], [ARCH_CPPFLAGS="$ARCH_CPPFLAGS/win64 $ARCH_CPPFLAGS"])
 AC_SUBST([ARCH_CPPFLAGS])
+AC_SUBST([use_dl_find_object])
 
-AS_IF([test $os = posix], [
-  AC_SEARCH_LIBS([pthread_key_create], [pthread])
-  AC_SEARCH_LIBS([dlsym], [dl])
-  AC_CHECK_FUNC([_dl_find_object], [],
-    [AC_MSG_ERROR([libpcslot needs _dl_find_object, which came with glibc 2.35])])
-])
+dnl What a static link needs beyond the library.
+AS_IF([test $os = posix], [STATIC_LIBS="-Wl,--eh-frame-hdr $LIBS"], [STATIC_LIBS=$LIBS])
+AC_SUBST([STATIC_LIBS])
 
-dnl For tests and benchmarks only. The library links neither.
-PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
-PKG_CHECK_MODULES([LIBUNWIND], [libunwind], [have_libunwind=yes], [have_libunwind=no])
-AC_CHECK_HEADER([gc/gc.h], [have_boehm=yes], [have_boehm=no])
-AC_CHECK_HEADER([gperftools/profiler.h], [have_gperftools=yes], [have_gperftools=no])
-AM_CONDITIONAL([HAVE_BOEHM], [test "$have_boehm" = yes])
-AM_CONDITIONAL([HAVE_GPERFTOOLS], [test "$have_gperftools" = yes])
-AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
-AM_CONDITIONAL([HAVE_LIBUNWIND], [test "$have_libunwind" = yes])
-
-dnl For the pcslot command only.
-PKG_CHECK_MODULES([LIBDW], [libdw libelf], [have_libdw=yes], [have_libdw=no])
-AM_CONDITIONAL([HAVE_LIBDW], [test "$have_libdw" = yes])
+PCSLOT_OPTIONAL([LIBDW], [elfutils], [the pcslot command], [libdw libelf], [-ldw -lelf],
+  [#include <elfutils/libdwfl.h>], [return !dwfl_begin(0) + elf_version(0);])
+PCSLOT_OPTIONAL([LIBTCC], [libtcc], [the example that collects code from libtcc], [],
+  [-ltcc -ldl -lpthread], [#include <libtcc.h>], [return !tcc_new();])
+PCSLOT_OPTIONAL([CRITERION], [criterion], [the unit tests], [criterion], [-lcriterion],
+  [#include <criterion/criterion.h>], [return !criterion_initialize();])
+PCSLOT_LIBUNWIND
+PCSLOT_OPTIONAL([BOEHM], [boehm], [the benchmark against the Boehm collector], [], [-lgc],
+  [#include <gc/gc.h>], [GC_init();])
+PCSLOT_OPTIONAL([GPERFTOOLS], [gperftools], [the benchmark against gperftools], [], [-lprofiler],
+  [#include <gperftools/profiler.h>], [ProfilerStop();])
 
 AC_CONFIG_FILES([Makefile pcslot.pc tests/config.sh])
 AC_OUTPUT
 
+AS_CASE([$os-$use_dl_find_object],
+  [*-yes], [modules=_dl_find_object],
+  [posix-no], [modules="the loader's list (system calls in walks)"],
+  [modules="the system's function tables"])
 AC_MSG_NOTICE([libpcslot $VERSION for $host
-  prefix:                           $prefix
-  elfutils (the pcslot command):    $have_libdw
-  Criterion (unit tests):           $have_criterion
-  libunwind (oracle and benchmark): $have_libunwind])
+  prefix:                            $prefix
+  compiler:                          $CC $CFLAGS
+  C library:                         $libc
+  libraries:                         shared $enable_shared, static $enable_static
+  loaded modules are found by:       $modules
+ Optional, and never linked by the libraries:
+  elfutils (the pcslot command):     $have_LIBDW
+  libtcc (an example):               $have_LIBTCC
+  Criterion (unit tests):            $have_CRITERION
+  libunwind (oracle and benchmark):  $have_LIBUNWIND
+  Boehm collector (benchmark):       $have_BOEHM
+  gperftools (benchmark):            $have_GPERFTOOLS])

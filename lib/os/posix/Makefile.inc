@@ -14,3 +14,15 @@ libpcslot_la_SOURCES += \
 	lib/os/posix/unwinder.c \
 	lib/os/posix/wait.c \
 	lib/unwind/by_eh_frame.c
+
+if HAVE_DL_FIND_OBJECT
+libpcslot_la_SOURCES += lib/os/posix/loaded_by_glibc.c
+else
+libpcslot_la_SOURCES += lib/os/posix/loaded_by_list.c
+endif
+
+if LIBC_MUSL
+libpcslot_la_SOURCES += lib/os/posix/stack_base_musl.c
+else
+libpcslot_la_SOURCES += lib/os/posix/stack_base_glibc.c
+endif

@@ -11,6 +11,21 @@ const pcs_phdr *pcs_elf_header(const struct pcs_module *module, uint32_t type,
     return NULL;
 }
 
+void pcs_elf_cover(struct pcs_module *module, const pcs_phdr *segment)
+{
+    uintptr_t start = module->bias + segment->p_vaddr;
+    if (start < module->start)
+        module->start = start;
+    if (start + segment->p_memsz > module->end)
+        module->end = start + segment->p_memsz;
+}
+
+bool pcs_elf_starts_module(const ElfW(Ehdr) * elf)
+{
+    return memcmp(elf->e_ident, ELFMAG, SELFMAG) == 0 && elf->e_phoff <= PCS_PAGE &&
+           elf->e_phoff + elf->e_phnum * sizeof(pcs_phdr) <= PCS_PAGE;
+}
+
 static struct pcs_span span_of(const struct pcs_module *module, const pcs_phdr *header)
 {
     const uint8_t *start = (const uint8_t *)(module->bias + header->p_vaddr);

@@ -14,6 +14,10 @@ typedef ElfW(Dyn) pcs_dyn;
 /* The next program header of this type after `previous`, or the first if that is NULL. */
 const pcs_phdr *pcs_elf_header(const struct pcs_module *module, uint32_t type,
                                const pcs_phdr *previous);
+/* Widens the module's extent to hold the segment. */
+void pcs_elf_cover(struct pcs_module *module, const pcs_phdr *segment);
+/* Whether this is an ELF header with the program headers in its page, where linkers put them. */
+bool pcs_elf_starts_module(const ElfW(Ehdr) * elf);
 /* The descriptor of the module's note with this owner and type. */
 bool pcs_elf_note(const struct pcs_module *module, const char *owner, uint32_t type,
                   struct pcs_span *note);
@@ -23,6 +27,12 @@ const char *pcs_elf_dynamic_string(const struct pcs_module *module, const pcs_dy
 
 void pcs_startup_init(void);
 const struct pcs_module *pcs_startup_find(uintptr_t address);
+/* Modules that are not permanent. The build picks one of the loaded_*.c files. */
+void pcs_loaded_init(void);
+bool pcs_loaded_find(uintptr_t address, struct pcs_module *module);
+/* Prepares pcs_os_is_stack_base. The build picks one of the stack_base_*.c files. */
+void pcs_stack_base_init(void);
+
 void pcs_thread_init(void);
 /* dlopen, reached without a link-time reference, which would make static links warn. */
 void *pcs_open_library(const char *name, int flags);

@@ -1,17 +1,13 @@
-/* What never changes in a process: the modules loaded at start-up, and how its stacks begin.
+/* The modules that were loaded at start-up, and so are never unloaded.
  *
  * This library may itself have been dlopened, so not every module that it sees is permanent. The
  * permanent ones come first in the loader's list, and end with the last one that another of them
- * needs. */
+ * needs, or with the kernel's own. */
 #include "posix.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <ucontext.h>
 #include <unistd.h>
-
-/* glibc: the sp that the process started with. */
-extern void *initial_sp __asm__("__libc_stack_end");
 
 struct list {
     struct pcs_module *modules;
@@ -23,8 +19,6 @@ static const struct pcs_module *permanent; /* by address */
 static _Atomic size_t permanent_count;
 static const void *main_headers;
 static struct pcs_span main_eh_frame; /* if the main program has no .eh_frame_hdr */
-static uintptr_t fiber_base;
-static uintptr_t loader_base;
 
 static bool collect(const struct pcs_module *module, void *tls, void *data)
 {
@@ -60,6 +54,10 @@ static size_t count_permanent(const struct list *list)
     if (list->modules[0].headers != main_headers)
         return 0;
     size_t count = 1;
+    uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
+    for (size_t i = 0; i < list->count; i++)
+        if (list->modules[i].start == vdso)
+            count = i + 1;
     for (size_t i = 0; i < count; i++) {
         const struct pcs_module *m = &list->modules[i];
         for (const pcs_dyn *d = NULL; (d = pcs_elf_dynamic(m, DT_NEEDED, d));) {
@@ -121,26 +119,12 @@ static void list_permanent_modules(void)
     PCS_RELEASE(&permanent_count, count); /* pairs with pcs_startup_find */
 }
 
-/* makecontext gives a fiber's function a return address that no call made. Find it by example. */
-static void find_fiber_base(void)
-{
-    uintptr_t stack[32] = {0};
-    ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
-    makecontext(&context, find_fiber_base, 0);
-    struct pcs_module module;
-    struct pcs_span text;
-    for (size_t i = 0; i < PCS_COUNT(stack); i++)
-        if (stack[i] && pcs_os_module_find(stack[i], &module) &&
-            pcs_os_module_segment(&module, stack[i], PCS_SEGMENT_TEXT, &text))
-            fiber_base = stack[i];
-}
-
 void pcs_startup_init(void)
 {
     main_headers = (const void *)getauxval(AT_PHDR);
-    loader_base = getauxval(AT_BASE);
     list_permanent_modules();
-    find_fiber_base();
+    pcs_loaded_init();
+    pcs_stack_base_init();
 }
 
 const struct pcs_module *pcs_startup_find(uintptr_t address)
@@ -163,13 +147,4 @@ bool pcs_os_module_eh_frame(const struct pcs_module *module, struct pcs_span *eh
 {
     *eh_frame = main_eh_frame;
     return module->headers == main_headers && main_eh_frame.start;
-}
-
-bool pcs_os_is_stack_base(uintptr_t pc, uintptr_t sp)
-{
-    if (pc == fiber_base)
-        return true;
-    /* The loader's entry point, which runs the constructors of libraries. */
-    const struct pcs_module *module = pcs_startup_find(pc);
-    return module && module == pcs_startup_find(loader_base) && (uintptr_t)initial_sp - sp <= 16;
 }
