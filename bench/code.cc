@@ -9,7 +9,6 @@ extern "C" {
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <ctime>
 #include <map>
 #include <numeric>
 #include <random>
@@ -172,13 +171,6 @@ class libgcc
         __deregister_frame(&sections[i]);
     }
 };
-
-double cpu_ns()
-{
-    timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
 
 using order = std::vector<uint32_t>;
 

@@ -3,7 +3,6 @@
 . "$(dirname "$0")/../tests/lib.sh"
 mode=${1:---quick}
 
-"$builddir/bench/relocate" "$mode"
 "$builddir/bench/rescan" "$mode"
 [ -x "$builddir/bench/stop" ] || skip "the benchmark of stopping needs the Boehm collector (libgc-dev)"
 "$builddir/bench/stop" "$mode"

@@ -24,21 +24,34 @@ static uintptr_t to_other_space(const pcslot_frame *frame, void *unused)
     return frame->code->start ^ SEMISPACE;
 }
 
-/* Each moves the code there and back again. */
-static void by_pcslot(void)
+static void move_by_pcslot(void)
 {
     frames = 0;
-    for (int way = 0; way < 2; way++)
-        CHECK_OK(pcslot_relocate(to_other_space, NULL));
-    CHECK(frames == 2ul * DEPTH);
+    CHECK_OK(pcslot_relocate(to_other_space, NULL));
+    CHECK(frames == DEPTH);
+}
+
+static void move_by_bare_loop(void)
+{
+    uintptr_t base = at(0) + -at(0) % (2 * SEMISPACE);
+    for (uintptr_t *fp = innermost; fp[1] - base < 2 * SEMISPACE; fp = (uintptr_t *)fp[0])
+        fp[1] = new_start[(fp[1] - base) / SPACING] + fp[1] % SPACING;
+}
+
+static NOINLINE void there_and_back(void (*move)(void))
+{
+    move();
+    move();
+}
+
+static void by_pcslot(void)
+{
+    there_and_back(move_by_pcslot);
 }
 
 static void by_bare_loop(void)
 {
-    uintptr_t base = at(0) + -at(0) % (2 * SEMISPACE);
-    for (int way = 0; way < 2; way++)
-        for (uintptr_t *fp = innermost; fp[1] - base < 2 * SEMISPACE; fp = (uintptr_t *)fp[0])
-            fp[1] = new_start[(fp[1] - base) / SPACING] + fp[1] % SPACING;
+    there_and_back(move_by_bare_loop);
 }
 
 static void by_walk(void)
@@ -48,14 +61,33 @@ static void by_walk(void)
     CHECK_STATUS(finish(&iter), PCSLOT_END);
 }
 
+/* One move must take every return address to the same place in the other space. */
+static void check(void (*move)(void))
+{
+    static uintptr_t before[DEPTH];
+    const uintptr_t *fp = innermost;
+    for (size_t i = 0; i < DEPTH; i++, fp = (uintptr_t *)fp[0])
+        before[i] = fp[1];
+    move();
+    fp = innermost;
+    for (size_t i = 0; i < DEPTH; i++, fp = (uintptr_t *)fp[0])
+        CHECK(fp[1] == (before[i] ^ SEMISPACE));
+    move();
+}
+
 static long compare(void *unused)
 {
+    static void (*const works[])(void) = {by_bare_loop, by_pcslot, by_walk};
+    double times[COUNT(works)];
     (void)unused;
     innermost = __builtin_frame_address(0);
+    check(move_by_bare_loop);
+    check(move_by_pcslot);
+    measure_each(works, COUNT(works), times);
     table("10,000 generated frames of 64 code objects", "ns a frame");
-    row("a bare frame-pointer loop with a table lookup", measure(by_bare_loop) / 2 / DEPTH);
-    row("pcslot_iter_next", measure(by_walk) / DEPTH);
-    row("pcslot_relocate", measure(by_pcslot) / 2 / DEPTH);
+    ratio("pcslot_relocate, against a bare frame-pointer loop", times[0] / 2 / DEPTH,
+          times[1] / 2 / DEPTH, 1.0 / 3);
+    row("pcslot_iter_next", times[2] / DEPTH);
     return 42;
 }
 

@@ -24,27 +24,27 @@ static double run_ns;
 static double own_ns;  /* the thread's CPU time in the last run */
 static double lost_ns; /* the process's CPU time in it that did not go to the loop */
 
-static double cpu_ns(clockid_t clock)
+static double process_ns(void)
 {
     struct timespec now;
-    clock_gettime(clock, &now);
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 static void watch_the_clock(void)
 {
-    double process = cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
-    double thread = cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+    double process = process_ns();
+    double thread = cpu_ns();
     double useful = 0;
     for (double last = now_ns(); useful < run_ns;) {
         double now = now_ns();
         useful += now - last < GAP_NS || quick ? now - last : 0;
         last = now;
-        if (quick && useful >= run_ns && cpu_ns(CLOCK_THREAD_CPUTIME_ID) - thread < run_ns)
+        if (quick && useful >= run_ns && cpu_ns() - thread < run_ns)
             useful /= 2;
     }
-    own_ns = cpu_ns(CLOCK_THREAD_CPUTIME_ID) - thread;
-    lost_ns = cpu_ns(CLOCK_PROCESS_CPUTIME_ID) - process - useful;
+    own_ns = cpu_ns() - thread;
+    lost_ns = process_ns() - process - useful;
 }
 
 static struct cost cost_of(double samples, double handler_ns)
@@ -88,25 +88,13 @@ static struct cost under_pcslot(uint64_t interval_ns)
     CHECK_OK(pcslot_sampler_start(sampler));
     at_depth(DEPTH, watch_the_clock);
     CHECK_OK(pcslot_sampler_stop(sampler));
-    double start = cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+    double start = cpu_ns();
     CHECK_OK(pcslot_sampler_read(sampler, count_deep, &deep));
-    lost_ns += cpu_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    lost_ns += cpu_ns() - start;
     CHECK_OK(pcslot_sampler_get_stats(sampler, &stats));
     CHECK(deep > stats.samples / 2 && !stats.dropped && !stats.overflowed);
     pcslot_sampler_destroy(sampler);
     return cost_of((double)stats.samples, (double)stats.handler_ns);
-}
-
-static int ascending(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
-static double median(double *values, int count)
-{
-    qsort(values, (size_t)count, sizeof *values, ascending);
-    return values[count / 2];
 }
 
 enum {
@@ -127,12 +115,12 @@ int main(int argc, char **argv)
     struct timespec tick; /* gperftools gets one sample for each */
     CHECK(clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0);
     uint64_t tick_ns = (uint64_t)tick.tv_nsec;
-    int rounds = quick ? 1 : MAX_ROUNDS;
+    size_t rounds = quick ? 1 : MAX_ROUNDS;
     run_ns = quick ? 60e6 : 250e6;
     double slowdown[WAYS][MAX_ROUNDS];
     double hertz[WAYS][MAX_ROUNDS];
     double handler[MAX_ROUNDS];
-    for (int round = 0; round < rounds; round++) {
+    for (size_t round = 0; round < rounds; round++) {
         double idle = alone().percent;
         struct cost costs[WAYS];
         costs[GPERFTOOLS] = under_gperftools();
@@ -155,7 +143,6 @@ int main(int argc, char **argv)
     ratio("pcslot against gperftools", median(slowdown[GPERFTOOLS], rounds),
           median(slowdown[SAME_RATE], rounds), 1);
     table("The sampler's signal handler at 1 kHz and depth 64", "% of the time");
-    row("in the handler", median(handler, rounds));
-    ratio("under the limit of 0.2% by", 0.2, median(handler, rounds), 1);
+    limit("In the handler", median(handler, rounds), 0.2);
     return 0;
 }

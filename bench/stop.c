@@ -47,11 +47,6 @@ static double time_once(void (*stop_and_resume)(void))
     return (now_ns() - start) / 1000;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void compare(void)
 {
     double theirs[ROUNDS], ours[ROUNDS];
@@ -60,14 +55,9 @@ static void compare(void)
         theirs[i] = time_once(by_boehm);
         ours[i] = time_once(by_pcslot);
     }
-    qsort(theirs, rounds, sizeof *theirs, ascending);
-    qsort(ours, rounds, sizeof *ours, ascending);
     char name[64];
-    snprintf(name, sizeof name, "%zu threads: Boehm", thread_count);
-    row(name, theirs[rounds / 2]);
-    snprintf(name, sizeof name, "%zu threads: pcslot", thread_count);
-    row(name, ours[rounds / 2]);
-    ratio("pcslot against Boehm", theirs[rounds / 2], ours[rounds / 2], 1);
+    snprintf(name, sizeof name, "Stopping %zu threads, against Boehm", thread_count);
+    ratio(name, median(theirs, rounds), median(ours, rounds), 1);
 }
 
 int main(int argc, char **argv)
@@ -78,7 +68,7 @@ int main(int argc, char **argv)
     GC_INIT();
     sem_init(&ready, 0, 0);
     sem_init(&finish, 0, 0);
-    table("Stopping and resuming all threads by signal", "us, median");
+    table("Stopping and resuming all threads by signal", "µs");
     for (size_t i = 0; i < COUNT(counts); i++) {
         for (; thread_count < counts[i]; thread_count++) {
             CHECK(pthread_create(&threads[thread_count], NULL, block, NULL) == 0);
