@@ -16,7 +16,9 @@ AM_PROG_AS
 : "${AR_FLAGS=cr}" "${ARFLAGS=cr}"
 AC_SUBST([ARFLAGS])
 AM_PROG_AR
-LT_INIT([pic-only win32-dll])
+LT_INIT([win32-dll])
+dnl All objects are position-independent anyway, and this way only the shared ones see -DPIC.
+pic_mode=default
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 PCSLOT_LIBC

@@ -1,6 +1,9 @@
 # -fno-plt: the lazy binder is slow and needs more stack than a signal handler may have.
-OS_CFLAGS = -fvisibility=hidden -fno-plt
-OS_LDFLAGS = -Wl,-z,now -Wl,-z,nodelete -Wl,--version-script=$(top_srcdir)/lib/libpcslot.sym
+# -fPIC: hosts link the archive into libraries of their own.
+OS_CFLAGS = -fvisibility=hidden -fno-plt -fPIC -DPCS_SYMBOL_VERSIONS
+OS_LDFLAGS = -Wl,-z,now -Wl,-z,nodelete -Wl,--version-script=$(top_srcdir)/lib/libpcslot.sym \
+	-Wl,--version-script=$(top_srcdir)/lib/os/posix/gdb.sym
+EXTRA_DIST += lib/os/posix/gdb.sym
 
 libpcslot_la_SOURCES += \
 	lib/os/posix/elf.c \
