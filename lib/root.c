@@ -1,9 +1,9 @@
 /* Start-up, and the rule that one process has one view.
  *
  * Every exported function is a jump through `pcs_copy`. The first copy of the library to be
- * initialised keeps its own table. Each later copy finds that one through an ELF note and takes
- * over its entries, so that only one copy's code and state are ever used. Forwarding calls instead
- * of sharing data leaves different versions free to differ inside.
+ * initialised keeps its own table. Each later copy finds that one through an ELF note or a PE
+ * section and takes over its entries, so that only one copy's code and state are ever used.
+ * Forwarding calls instead of sharing data leaves different versions free to differ inside.
  *
  * Assumes that constructors run one at a time, which the loader's lock sees to. */
 #include "../compat/uftrace/uftrace.h"
@@ -55,13 +55,14 @@ static bool follow(void *found)
 /* The priority puts it before the constructors of a program that links us statically. */
 __attribute__((constructor(101))) static void start(void)
 {
-    int saved_errno = pcs_os_errno();
+    pcs_errno saved_errno = pcs_os_errno();
     if (!pcs_os_each_copy(follow)) {
         pcs_copy.in_charge = true;
         pcs_os_init();
         pcs_arch_init();
         pcs_hook_init();
-        if (pcs_resolve_init())
+        bool resolving = pcs_resolve_init();
+        if (PCS_OS_HAS_UFTRACE && resolving)
             pcs_uftrace_init();
     }
     pcs_os_set_errno(saved_errno);

@@ -5,11 +5,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__) && !defined(_WIN32)
-#define PCSLOT_API __attribute__((visibility("default")))
+/* PCSLOT_API marks what the library exports, and PCSLOT_EXPORT what it looks for in other modules.
+ * On Windows, the same objects link with the DLL and with the static library. Define PCSLOT_DLL to
+ * import from the DLL directly, which saves a jump in each call. */
+#if defined(_WIN32)
+#define PCSLOT_EXPORT __declspec(dllexport)
+#elif defined(__GNUC__)
+#define PCSLOT_EXPORT __attribute__((visibility("default")))
+#else
+#define PCSLOT_EXPORT
+#endif
+
+#if !defined(_WIN32)
+#define PCSLOT_API PCSLOT_EXPORT
+#elif defined(PCSLOT_DLL)
+#define PCSLOT_API __declspec(dllimport)
 #else
 #define PCSLOT_API
 #endif
+
+/* As any timeout_ms: no limit. */
+#define PCSLOT_FOREVER 0xffffffffu
 
 #ifdef __cplusplus
 #define PCSLOT_BEGIN_DECLS extern "C" {
@@ -62,6 +78,7 @@ typedef enum pcslot_status {
     PCSLOT_ERR_BUCKET_SIZE = -29,
     PCSLOT_ERR_RUNNING = -30,
     PCSLOT_ERR_IO = -31,
+    PCSLOT_ERR_GUARD_PAGE = -32,
 
     PCSLOT_STATUS_RANGE = -0x7fffffff /* fixes the enum's size; never returned */
 } pcslot_status;

@@ -1,7 +1,7 @@
 /* The list of attached threads, and the turn that collectors and changes to the list take. */
 #include "gc/mutator.h"
 
-PCS_THREAD_LOCAL struct pcs_mutator pcs_this_mutator;
+PCS_THREAD_LOCAL struct pcs_mutator pcs_local_mutator;
 struct pcs_stopping pcs_stopping;
 
 static bool wait_for_turn(uint64_t deadline)

@@ -45,7 +45,8 @@ struct pcs_mutator {
     struct pcs_mutator **from;
 };
 
-extern PCS_THREAD_LOCAL struct pcs_mutator pcs_this_mutator;
+extern PCS_THREAD_LOCAL struct pcs_mutator pcs_local_mutator;
+#define pcs_this_mutator PCS_OWN(pcs_local_mutator)
 
 struct pcs_stopping {
     struct pcs_mutator *mutators;

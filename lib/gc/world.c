@@ -162,7 +162,8 @@ pcslot_status pcs_world_stop_from(const pcslot_stop_options *options, pcslot_wor
         return status;
 
     uint64_t timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
-    uint64_t deadline = pcs_os_now() + timeout_ms * 1000000;
+    uint64_t deadline =
+        timeout_ms == PCSLOT_FOREVER ? PCS_NEVER : pcs_os_now() + timeout_ms * 1000000;
     pcslot_thread blamed = pcs_stopping.whose_turn;
     struct pcs_rest rest = {.here = here};
     status = pcs_turn_take(&rest, (uintptr_t)&here->return_address, deadline);

@@ -5,6 +5,17 @@
 
 #include "internal.h"
 
+/* What only one system has, and what each must define inline:
+ *
+ *   PCS_THREAD_LOCAL     declares a variable that each thread has its own of, and that starts as 0
+ *   PCS_OWN(variable)    the calling thread's instance. It touches general registers only
+ *   pcs_errno            holds every error code that a thread has */
+#ifdef _WIN32
+#include "os/windows/system.h"
+#else
+#include "os/posix/system.h"
+#endif
+
 #pragma GCC visibility push(hidden)
 
 #define PCS_PAGE 4096u /* no page is smaller */
@@ -27,15 +38,21 @@ bool pcs_os_is_return_probe(uintptr_t pc);
 
 /* ---- Threads ---- */
 
-#define PCS_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
 pcslot_thread pcs_os_thread_self(void);
 /* Another thread's instance of a thread-local variable that was there when it was created. */
 void *pcs_os_thread_local_of(pcslot_thread thread, const void *own_instance);
-/* Where errno is, from the thread pointer. For code that must not call the C library. */
+/* Where the system's error code is, from the thread pointer. For code that must not call the C
+ * library. If that has a code of its own, pcs_os_libc_errno gives it. */
 extern intptr_t pcs_os_errno_offset;
-int pcs_os_errno(void);
-void pcs_os_set_errno(int value);
+pcs_errno pcs_os_errno(void);
+void pcs_os_set_errno(pcs_errno value);
+/* The system's numbers for a thread. */
+struct pcs_os_task {
+    int process;
+    int thread;
+};
+
+struct pcs_os_task pcs_os_task_self(void);
 /* Lets other threads run, for a wait that may be long. */
 void pcs_os_pause(unsigned round);
 /* Sets the function that an armed thread calls as it exits, with its stack's extent. Locks. */
@@ -59,27 +76,6 @@ uint64_t pcs_os_now(void);
 /* Sleeps if the word still holds `seen`, until a wake or the deadline. It may return early. */
 void pcs_os_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t deadline);
 void pcs_os_wake(_Atomic uint32_t *word);
-
-/* ---- Faults, and stopping threads ---- */
-
-/* From now on, faults go to pcs_fault_handle first. Locks. */
-void pcs_os_catch_faults(void);
-/* Whether a fault would kill the process instead. A system call. */
-bool pcs_os_faults_blocked(void);
-/* Whether a handler's information is about a bad memory access. */
-bool pcs_os_is_fault(const void *info);
-
-struct pcs_os_task {
-    int process;
-    int thread;
-};
-
-struct pcs_os_task pcs_os_task_self(void);
-int pcs_os_default_stop_signal(void);
-bool pcs_os_can_stop_with(int signal);
-/* Locks. */
-pcslot_status pcs_os_catch_stops(int signal, void (*stop)(void *context));
-bool pcs_os_send_stop(struct pcs_os_task task, int signal);
 
 /* ---- Modules ---- */
 
@@ -126,20 +122,6 @@ void *pcs_os_module_hold(const char *name);
 void pcs_os_module_drop(void *held);
 /* Calls `visit` with each copy of the library in the process until it returns true. Locks. */
 bool pcs_os_each_copy(bool (*visit)(void *copy));
-
-/* ---- The host's unwinder ---- */
-
-struct pcs_frame_registrar {
-    void (*add)(void *eh_frame);
-    void (*remove)(void *eh_frame);
-};
-
-/* Locks. */
-bool pcs_os_frame_registrar(struct pcs_frame_registrar *registrar);
-
-/* From a personality routine that `caller` called: makes the unwinder resume at `pad`, with the
- * exception and the function that goes on unwinding in the two exception registers. May lock. */
-bool pcs_os_send_unwinder(uintptr_t caller, void *context, void *exception, const void *pad);
 
 #pragma GCC visibility pop
 
