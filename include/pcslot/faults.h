@@ -15,8 +15,8 @@ PCSLOT_BEGIN_DECLS
  * faults on, or call pcslot_fault_handle(). Doing it again does nothing. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_faults_enable(void);
 
-/* Instead, for a program that owns these signals: promises that its handlers call
- * pcslot_fault_handle() first. pcslot_faults_enable() then installs nothing. Signal-safe. */
+/* For a program that owns SIGSEGV and SIGBUS: promises that its handlers call pcslot_fault_handle()
+ * first. pcslot_faults_enable() then installs nothing. Signal-safe. */
 PCSLOT_API void pcslot_faults_delegate(void);
 
 /* Takes a handler's siginfo_t and ucontext_t. Nonzero means that the fault was a sampled walk's,

@@ -18,7 +18,8 @@ PCSLOT_BEGIN_DECLS
  * the address of its list's head, or NULL. It waits while threads are stopped. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_thread_attach(pcslot_transition **transitions, void *data);
 
-/* It waits while threads are stopped, and meanwhile counts as having no frames. Thread-safe. */
+/* Undoes pcslot_thread_attach(). It waits while threads are stopped, and meanwhile counts as having
+ * no frames. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_thread_detach(void);
 
 /* Changes the calling thread's list, as when it switches fibers. Samplers and watermarks use the
@@ -93,7 +94,7 @@ PCSLOT_API pcslot_status pcslot_world_stop(const pcslot_stop_options *options, p
 
 /* Any thread that is not stopped may call the next four, several at once. */
 
-/* Signal-safe. */
+/* The number of stopped threads. Signal-safe. */
 PCSLOT_API size_t pcslot_world_count(const pcslot_world *world);
 
 /* The thread at an index, or 0. `data`, unless NULL, gets what it attached with. Signal-safe. */
