@@ -12,6 +12,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct round {
     int memory;
+    unsigned long long loads;
+    bool overtaken; /* by a further load */
     bool swept;
     pcslot_status status;
 };
@@ -45,16 +47,21 @@ static bool is_patched(const struct dl_phdr_info *module)
     return false;
 }
 
-/* A module that another thread is loading is listed before its relocation, but found only after. */
-static bool is_relocated(const struct dl_phdr_info *module)
+static int count_loads(struct dl_phdr_info *module, size_t size, void *loads)
 {
-    struct dl_find_object found;
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            return _dl_find_object((void *)(module->dlpi_addr + segment->p_vaddr), &found) == 0;
-    }
-    return false;
+    (void)size;
+    *(unsigned long long *)loads = module->dlpi_adds;
+    return 1;
+}
+
+/* A module that another thread is loading is listed before it is relocated. dladdr waits for the
+ * lock that dlopen holds throughout, so the loads counted before it are complete. */
+static unsigned long long complete_loads(void)
+{
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    dladdr(&lock, &(Dl_info){0});
+    return loads;
 }
 
 /* No module comes or goes while dl_iterate_phdr runs. */
@@ -62,10 +69,13 @@ static int patch_module(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct round *round = data;
+    round->overtaken = module->dlpi_adds != round->loads;
+    if (round->overtaken)
+        return 1;
     if (!round->swept)
         forget_unloaded(round->memory);
     round->swept = true;
-    if (is_patched(module) || !is_relocated(module))
+    if (is_patched(module))
         return 0;
     struct pcs_sites sites;
     struct pcs_patch *patch = NULL;
@@ -82,14 +92,12 @@ static int patch_module(struct dl_phdr_info *module, size_t size, void *data)
     return 0;
 }
 
-pcslot_status pcslot_mcount_patch(size_t *count)
+static struct round patch_all(unsigned long long loads, size_t *count)
 {
     static bool fork_is_handled;
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&lock);
     fork_is_handled = fork_is_handled || pthread_atfork(NULL, NULL, after_fork) == 0;
-    struct round round = {.memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC)};
+    struct round round = {.memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC), .loads = loads};
     if (round.memory < 0) {
         round.status = PCSLOT_ERR_PERMISSION;
     } else {
@@ -102,6 +110,17 @@ pcslot_status pcslot_mcount_patch(size_t *count)
             *count += patch->count;
     }
     pthread_mutex_unlock(&lock);
+    return round;
+}
+
+pcslot_status pcslot_mcount_patch(size_t *count)
+{
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    struct round round;
+    do
+        round = patch_all(complete_loads(), count);
+    while (round.overtaken);
     pthread_setcancelstate(cancellation, NULL);
     return round.status;
 }
