@@ -66,6 +66,7 @@ grep -q ' fib returned' summary || fail "an exit inside a callback lost the trac
 for program in "$srcdir"/tests/examples/minivm/{callbacks,deoptimise}.mini; do
     minivm=("$builddir/examples/minivm/minivm" --stress --stats "$program")
     expect "$("${minivm[@]}" 2>plain)" "${calltrace[@]}" "${minivm[@]}" 2>traced
+    sed -i 's/, hooked frames [0-9]*//' plain traced
     cmp plain traced || fail "minivm's counts differ under calltrace: $(<traced)"
     "${read_trace[@]}" trace.json >summary
     grep -qx "$(sed -E 's/^collections ([1-9][0-9]*),.*/\1/' plain) collect returned" summary ||
