@@ -11,6 +11,8 @@ static uintptr_t mark_frame(const pcslot_frame *frame, void *data)
     struct code *code = frame->code->data;
     code->on_stack = true;
     vm->stats.frames_moved++;
+    vm->stats.hooked_frames += (frame->flags & PCSLOT_FRAME_HOOKED) != 0;
+    vm->stats.signed_frames += *frame->resolved_slot != frame->pc;
     return 0; /* the destination is declared later, when it is known what survives */
 }
 

@@ -5,11 +5,9 @@
  * by name, instead of landing in newer code that was given the same address. */
 #include "vm.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define CODE_ALIGNMENT 16
 
@@ -18,16 +16,10 @@ static size_t footprint(const struct code *code)
     return (code->length + CODE_PADDING + CODE_ALIGNMENT - 1) / CODE_ALIGNMENT * CODE_ALIGNMENT;
 }
 
-static void protect(const struct space *space, int protection)
-{
-    if (mprotect(space->start, space->size, protection) != 0)
-        fail(EXIT_RUNTIME, "cannot protect a code space: %s", strerror(errno));
-}
-
 static void unmap(const struct space *space)
 {
     if (space->start)
-        munmap(space->start, space->size);
+        pages_unmap(space->start, space->size);
 }
 
 struct space space_create(const struct code *codes)
@@ -35,10 +27,7 @@ struct space space_create(const struct code *codes)
     struct space space = {0};
     for (const struct code *code = codes; code; code = code->next)
         space.size += footprint(code);
-    space.start =
-        mmap(NULL, space.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (space.start == MAP_FAILED)
-        fail(EXIT_RUNTIME, "cannot map a code space: %s", strerror(errno));
+    space.start = pages_map(space.size);
     return space;
 }
 
@@ -51,8 +40,7 @@ uint8_t *space_copy(struct space *space, const struct code *code)
 
 void space_seal(const struct space *space)
 {
-    protect(space, PROT_READ | PROT_EXEC);
-    __builtin___clear_cache((char *)space->start, (char *)space->start + space->size);
+    pages_make_executable(space->start, space->size, codegen_page_protection());
 }
 
 void space_flip(struct vm *vm, struct space space)
@@ -61,7 +49,7 @@ void space_flip(struct vm *vm, struct space space)
     unmap(old);
     *old = vm->space;
     vm->space = space;
-    protect(old, PROT_READ | PROT_WRITE);
+    pages_make_writable(old->start, old->size);
     codegen_poison(old->start, old->size);
     space_seal(old);
 }

@@ -2,16 +2,9 @@
  * stack that resumed it is parked, just as the fiber is after it yields. */
 #include "vm.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define FIBER_STACK_SIZE (1ul << 20)
-
-/* makecontext() passes no pointers. */
-static _Thread_local struct task *arriving;
 
 /* In the middle of a switch, the thread's stack and its transition records do not match, so it must
  * not be stopped. The other side of the switch ends what this side begins. */
@@ -22,15 +15,17 @@ static void switch_to(struct task *from, struct task *to)
     to->safepoint_word = from->safepoint_word; /* it is the thread's, and fibers change threads */
     from->parked = true;
     to->parked = false;
-    arriving = to;
-    if (swapcontext(&from->context, &to->context) != 0)
-        fail(EXIT_RUNTIME, "cannot switch stacks: %s", strerror(errno));
+    context_switch(from->context, to->context);
     pcslot_no_stop_end();
 }
 
-static void run_fiber(void)
+static void run_fiber(void *data, void *stack, size_t stack_size)
 {
-    struct task *fiber = arriving;
+    struct task *fiber = data;
+    fiber->stack_limit = (uintptr_t)stack + stack_size / 2;
+    /* So that the hooks on it, a watermark's or a redirection's, are not taken for a thread's. */
+    check(pcslot_stack_register(stack, stack_size, fiber, &fiber->registration),
+          "register a stack");
     pcslot_no_stop_end();
     fiber->result = call_managed(fiber, fiber->function, &fiber->held);
     fiber->finished = true;
@@ -42,37 +37,27 @@ value fiber_create(struct task *self, const struct function *function, value obj
     struct task *fiber = task_create(self->vm, TASK_FIBER, line);
     fiber->function = function;
     fiber->held = object;
-    fiber->stack = mmap(NULL, FIBER_STACK_SIZE, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (fiber->stack == MAP_FAILED || mprotect(fiber->stack, getpagesize(), PROT_NONE) != 0)
-        fail(EXIT_RUNTIME, "cannot map a stack: %s", strerror(errno));
-    fiber->stack_limit = (uintptr_t)fiber->stack + FIBER_STACK_SIZE / 2;
-    /* So that the hooks on it, a watermark's or a redirection's, are not taken for a thread's. */
-    check(pcslot_stack_register(fiber->stack, FIBER_STACK_SIZE, fiber, &fiber->registration),
-          "register a stack");
-
-    getcontext(&fiber->context);
-    fiber->context.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = FIBER_STACK_SIZE};
-    makecontext(&fiber->context, run_fiber, 0);
+    fiber->context = context_create(run_fiber, fiber, FIBER_STACK_SIZE);
     return task_offer(fiber);
 }
 
 void fiber_free(struct task *fiber)
 {
     /* This comes first: it frees the hooks on frames that will never return. */
-    check(pcslot_stack_release(fiber->registration), "release a stack");
-    munmap(fiber->stack, FIBER_STACK_SIZE);
+    if (fiber->registration)
+        check(pcslot_stack_release(fiber->registration), "release a stack");
+    context_free(fiber->context);
     task_free(fiber);
 }
 
 static struct task *claim(struct vm *vm, value id, int line)
 {
-    pthread_mutex_lock(&vm->task_lock);
+    lock_take(vm->task_lock);
     struct task *fiber = task_find(vm, TASK_FIBER, id);
     bool available = fiber && !fiber->busy;
     if (available)
         fiber->busy = true;
-    pthread_mutex_unlock(&vm->task_lock);
+    lock_drop(vm->task_lock);
     if (!available)
         fail_at(vm->program.path, line, "fiber %" PRId64 " %s", id,
                 fiber ? "is running" : "does not exist");

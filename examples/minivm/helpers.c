@@ -13,6 +13,7 @@ static value helper_print(struct task *task, const value *arguments, int line)
     pcslot_bracket bracket; /* a full pipe must not hold up other threads' collections */
     check(pcslot_native_enter(&bracket), "enter a bracket");
     printf("%" PRId64 "\n", number);
+    fflush(stdout); /* a trap exits without it */
     check(pcslot_native_leave(&bracket), "leave a bracket");
     return number;
 }

@@ -1,11 +1,8 @@
 /* minivm: a small runtime whose code and objects move. README.md says where to start reading. */
 #include "vm.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #define MAX_MANAGED_STACK (4ul << 20)
 
@@ -13,25 +10,15 @@ static const char usage[] =
     "usage: minivm [OPTION]... FILE\n"
     "  --generational  collect young objects on their own, with watermarks\n"
     "  --stress        collect before and after every helper\n"
+    "  --trace         hook the return of every compiled frame and helper\n"
     "  --show-stack    show the stack at the first full collection\n"
     "  --stats         count what was moved, scanned and stopped\n";
-
-static void report_poison(int signal_number)
-{
-    static const char message[] = "minivm: returned into the poisoned old copy of moved code\n";
-    (void)signal_number;
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    _exit(EXIT_RUNTIME);
-}
 
 /* Half of the stack is left to helpers, tracers and whatever lies above main. */
 static size_t managed_stack_size(void)
 {
-    struct rlimit limit;
-    size_t size = MAX_MANAGED_STACK;
-    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur / 2 < size)
-        size = limit.rlim_cur / 2;
-    return size;
+    size_t half = process_stack_size() / 2;
+    return half < MAX_MANAGED_STACK ? half : MAX_MANAGED_STACK;
 }
 
 static void print_stats(const struct stats *stats)
@@ -43,13 +30,17 @@ static void print_stats(const struct stats *stats)
     fprintf(stderr, "minor collections %zu, frames scanned %zu, frames skipped %zu, ",
             stats->minor_collections, stats->frames_scanned,
             stats->frames_present - stats->frames_scanned);
-    fprintf(stderr, "threads stopped %zu, parked stacks %zu\n", stats->threads_stopped,
+    fprintf(stderr, "threads stopped %zu, parked stacks %zu, ", stats->threads_stopped,
             stats->parked_stacks);
+    fprintf(stderr, "hooked frames %zu, signed frames %zu, ", stats->hooked_frames,
+            stats->signed_frames);
+    fprintf(stderr, "hooks set %zu, hooks returned %zu, hooks abandoned %zu\n", stats->hooks_set,
+            stats->hooks_returned, stats->hooks_abandoned);
 }
 
 int main(int argc, char **argv)
 {
-    static struct vm vm = {.task_lock = PTHREAD_MUTEX_INITIALIZER};
+    static struct vm vm;
     const char *path = NULL;
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--help") == 0)
@@ -58,6 +49,8 @@ int main(int argc, char **argv)
             vm.stress = true;
         else if (strcmp(argv[i], "--generational") == 0)
             vm.generational = true;
+        else if (strcmp(argv[i], "--trace") == 0)
+            vm.trace = true;
         else if (strcmp(argv[i], "--show-stack") == 0)
             vm.show_stack = true;
         else if (strcmp(argv[i], "--stats") == 0)
@@ -70,8 +63,8 @@ int main(int argc, char **argv)
     if (!path)
         fail(EXIT_USAGE, "no file to run; try --help");
 
-    setvbuf(stdout, NULL, _IOLBF, 0); /* so that report_poison() loses no output */
-    signal(SIGTRAP, report_poison);
+    process_report_traps("minivm: returned into the poisoned old copy of moved code\n");
+    vm.task_lock = lock_create();
     program_parse(&vm.program, path);
     code_install_all(&vm);
     heap_create(&vm.heap);
@@ -79,13 +72,14 @@ int main(int argc, char **argv)
     thread_attach(task, managed_stack_size());
     call_managed(task, &vm.program.functions[vm.program.main], NULL);
     thread_join_all(task);
-    check(pcslot_thread_detach(), "detach a thread");
+    thread_detach(task);
 
-    if (vm.show_stats)
-        print_stats(&vm.stats);
     task_free(task);
     while (vm.tasks) /* fibers that have not finished */
         fiber_free(vm.tasks);
+    if (vm.show_stats)
+        print_stats(&vm.stats);
+    lock_free(vm.task_lock);
     heap_free(&vm.heap);
     code_free_all(&vm);
     program_free(&vm.program);

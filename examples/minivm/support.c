@@ -1,6 +1,8 @@
 /* Allocation and fatal errors. */
 #include "support.h"
 
+#include "system.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +10,7 @@
 void fail_at(const char *path, int line, const char *format, ...)
 {
     va_list arguments;
-    flockfile(stderr); /* for good: of several threads that fail, one reports and exits */
+    process_seize_stream(stderr); /* of several threads that fail, one reports and exits */
     fflush(stdout);
     fprintf(stderr, "%s:%d: ", path, line);
     va_start(arguments, format);
@@ -21,7 +23,7 @@ void fail_at(const char *path, int line, const char *format, ...)
 void fail(enum exit_status status, const char *format, ...)
 {
     va_list arguments;
-    flockfile(stderr); /* for good: of several threads that fail, one reports and exits */
+    process_seize_stream(stderr); /* of several threads that fail, one reports and exits */
     fflush(stdout);
     fputs("minivm: ", stderr);
     va_start(arguments, format);
@@ -50,7 +52,8 @@ void *grow(void *items, size_t count, size_t size)
 {
     if (count & (count - 1)) /* the capacity is the next power of two */
         return items;
-    void *larger = reallocarray(items, count ? 2 * count : 1, size);
+    size_t capacity = count ? 2 * count : 1;
+    void *larger = capacity <= SIZE_MAX / size ? realloc(items, capacity * size) : NULL;
     if (!larger)
         fail(EXIT_RUNTIME, "out of memory");
     return larger;

@@ -3,6 +3,13 @@
 #define MINIVM_SUPPORT_H
 
 #include <pcslot.h>
+#include <stdio.h>
+
+#ifdef __MINGW_PRINTF_FORMAT /* where plain `printf` stands for Microsoft's old formats */
+#define PRINTF_FORMAT __MINGW_PRINTF_FORMAT
+#else
+#define PRINTF_FORMAT printf
+#endif
 
 enum exit_status {
     EXIT_PROGRAM = 1, /* the program is wrong, or cannot be read */
@@ -11,9 +18,9 @@ enum exit_status {
 };
 
 _Noreturn void fail_at(const char *path, int line, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+    __attribute__((format(PRINTF_FORMAT, 3, 4)));
 _Noreturn void fail(enum exit_status status, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    __attribute__((format(PRINTF_FORMAT, 2, 3)));
 
 /* Exits with a message if `status` is an error. */
 void check(pcslot_status status, const char *action);

@@ -17,13 +17,13 @@ struct task *task_create(struct vm *vm, enum task_kind kind, int line)
     if (vm->generational)
         check(pcslot_watermark_create(NULL, &task->watermark), "create a watermark");
 
-    pthread_mutex_lock(&vm->task_lock);
+    lock_take(vm->task_lock);
     bool too_many = vm->task_count++ == MAX_TASKS;
     task->id = vm->next_task_id++;
     task->busy = true;
     task->next = vm->tasks;
     vm->tasks = task;
-    pthread_mutex_unlock(&vm->task_lock);
+    lock_drop(vm->task_lock);
     if (too_many)
         fail_at(vm->program.path, line, "more than %d threads and fibers", MAX_TASKS);
     return task;
@@ -41,22 +41,22 @@ value task_offer(struct task *task)
 {
     struct vm *vm = task->vm;
     value id = task->id;
-    pthread_mutex_lock(&vm->task_lock);
+    lock_take(vm->task_lock);
     task->busy = false;
-    pthread_mutex_unlock(&vm->task_lock);
+    lock_drop(vm->task_lock);
     return id;
 }
 
 void task_free(struct task *task)
 {
     struct vm *vm = task->vm;
-    pthread_mutex_lock(&vm->task_lock);
+    lock_take(vm->task_lock);
     struct task **link = &vm->tasks;
     while (*link != task)
         link = &(*link)->next;
     *link = task->next;
     vm->task_count--;
-    pthread_mutex_unlock(&vm->task_lock);
+    lock_drop(vm->task_lock);
     pcslot_watermark_destroy(task->watermark);
     free(task);
 }

@@ -1,30 +1,33 @@
 /* The language's threads. Each is attached while it runs, so that any other can stop it. */
 #include "vm.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
-#include <time.h>
 
 #define THREAD_STACK_SIZE (4ul << 20)
 
 void thread_attach(struct task *task, size_t managed_stack_size)
 {
     task->stack_limit = (uintptr_t)__builtin_frame_address(0) - managed_stack_size;
+    task->context = context_adopt();
     task->owner = pcslot_thread_self();
     /* Compiled code tests this word, and calls pcslot_safepoint() only when it is set. */
     task->safepoint_word = pcslot_safepoint_word();
     check(pcslot_thread_attach(&task->transitions, task), "attach a thread");
 }
 
-static void *run_thread(void *data)
+void thread_detach(struct task *task)
+{
+    check(pcslot_thread_detach(), "detach a thread");
+    context_free(task->context);
+}
+
+static void run_thread(void *data)
 {
     struct task *task = data;
     thread_attach(task, THREAD_STACK_SIZE / 2);
     /* Until now, collections could move the argument without waiting for this thread. */
     task->result = call_managed(task, task->function, &task->held);
-    check(pcslot_thread_detach(), "detach a thread");
-    return NULL;
+    thread_detach(task);
 }
 
 value thread_spawn(struct task *self, const struct function *function, value object, int line)
@@ -32,13 +35,7 @@ value thread_spawn(struct task *self, const struct function *function, value obj
     struct task *task = task_create(self->vm, TASK_THREAD, line);
     task->function = function;
     task->held = object;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-    int error = pthread_create(&task->pthread, &attributes, run_thread, task);
-    pthread_attr_destroy(&attributes);
-    if (error)
-        fail(EXIT_RUNTIME, "cannot start a thread: %s", strerror(error));
+    task->thread = os_thread_start(run_thread, task, THREAD_STACK_SIZE);
     return task_offer(task);
 }
 
@@ -48,7 +45,7 @@ static value await(struct task *task)
 {
     pcslot_bracket bracket;
     check(pcslot_native_enter(&bracket), "enter a bracket");
-    pthread_join(task->pthread, NULL);
+    os_thread_join(task->thread);
     check(pcslot_native_leave(&bracket), "leave a bracket");
     value result = task->result;
     task_free(task);
@@ -57,11 +54,9 @@ static value await(struct task *task)
 
 void thread_sleep(value milliseconds)
 {
-    struct timespec left = {milliseconds / 1000, milliseconds % 1000 * 1000000};
     pcslot_bracket bracket;
     check(pcslot_native_enter(&bracket), "enter a bracket");
-    while (nanosleep(&left, &left) != 0 && errno == EINTR)
-        continue;
+    os_thread_sleep(milliseconds);
     check(pcslot_native_leave(&bracket), "leave a bracket");
 }
 
@@ -84,10 +79,10 @@ static const char *claim(struct task *task, struct task *self)
 value thread_join(struct task *self, value id, int line)
 {
     struct vm *vm = self->vm;
-    pthread_mutex_lock(&vm->task_lock);
+    lock_take(vm->task_lock);
     struct task *task = task_find(vm, TASK_THREAD, id);
     const char *problem = claim(task, self);
-    pthread_mutex_unlock(&vm->task_lock);
+    lock_drop(vm->task_lock);
     if (problem)
         fail_at(vm->program.path, line, "thread %" PRId64 " %s", id, problem);
     return await(task);
@@ -98,13 +93,13 @@ void thread_join_all(struct task *self)
 {
     struct vm *vm = self->vm;
     for (;;) {
-        pthread_mutex_lock(&vm->task_lock);
+        lock_take(vm->task_lock);
         struct task *task = vm->tasks;
         while (task && (task->kind != TASK_THREAD || task->busy || task->joiner))
             task = task->next;
         if (task)
             task->joiner = self;
-        pthread_mutex_unlock(&vm->task_lock);
+        lock_drop(vm->task_lock);
         if (!task)
             return;
         await(task);

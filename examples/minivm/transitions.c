@@ -8,6 +8,7 @@ value call_managed(struct task *task, const struct function *function, const val
 {
     pcslot_transition record;
     pcslot_transition_enter(&task->transitions, &record);
+    codegen_refetch();
     value result = ((managed_fn)function->entry)(task, arguments);
     pcslot_transition_pop(&task->transitions, &record);
     return result;
@@ -27,6 +28,8 @@ value call_helper(struct task *task, const value *arguments, const struct instru
 {
     pcslot_transition record;
     pcslot_transition_exit(&task->transitions, &record, __builtin_frame_address(0));
+    if (task->vm->trace)
+        trace_frames(task);
     if (task->vm->interrupted)
         events_poll(task->vm);
     /* A thread that collected at each poll would make the others poll, without end. */
@@ -38,6 +41,7 @@ value call_helper(struct task *task, const value *arguments, const struct instru
     if (stressed)
         result = stress(task, result, helper->name && type_of_name(helper->name) == TYPE_OBJECT);
     pcslot_transition_pop(&task->transitions, &record);
+    codegen_refetch(); /* a thread in compiled code stops only in helpers */
     return result;
 }
 

@@ -5,10 +5,9 @@
 #include "heap.h"
 #include "program.h"
 #include "support.h"
+#include "system.h"
 
 #include <pcslot.h>
-#include <pthread.h>
-#include <ucontext.h>
 
 /* Both tiers of a function have the same frame, so one can take over from the other. */
 enum tier {
@@ -42,10 +41,12 @@ struct space {
 /* Free bytes after each code object, where perf can imagine its unwind table. */
 #define CODE_PADDING 128
 
-/* They change only while the world is stopped. README.md says what each one counts. */
+/* Only the atomic ones change while threads run. README.md says what each one counts. */
 struct stats {
     size_t collections;
     size_t frames_moved;
+    size_t hooked_frames;
+    size_t signed_frames;
     size_t frames_deoptimised;
     size_t codes_freed;
     size_t objects_moved;
@@ -57,6 +58,9 @@ struct stats {
     size_t frames_present; /* scanned or skipped */
     size_t threads_stopped;
     size_t parked_stacks;
+    _Atomic size_t hooks_set;
+    _Atomic size_t hooks_returned;
+    _Atomic size_t hooks_abandoned;
 };
 
 struct vm {
@@ -68,7 +72,7 @@ struct vm {
     pcslot_reloc *reloc; /* during a full collection */
     struct heap heap;
 
-    pthread_mutex_t task_lock; /* for the next three, and each task's `busy` and `joiner` */
+    struct lock *task_lock; /* for the next three, and each task's `busy` and `joiner` */
     struct task *tasks;
     size_t task_count;
     value next_task_id;
@@ -78,7 +82,8 @@ struct vm {
     _Atomic bool interrupted; /* poll at the next helper */
 
     bool generational;
-    bool stress;     /* collect around every helper */
+    bool stress; /* collect around every helper */
+    bool trace;
     bool show_stack; /* at the next full collection */
     bool show_stats;
     struct stats stats;
@@ -108,17 +113,16 @@ struct task {
     pcslot_watermark *watermark; /* in generational mode */
 
     bool parked; /* it has frames, no thread runs on it, and `context` has its registers */
-    ucontext_t context;
+    struct context *context;
     struct task *resumed; /* the fiber that runs in its place */
 
     /* Threads only. */
     pcslot_thread owner;
-    pthread_t pthread;
+    struct os_thread *thread;
     struct task *joiner;
 
     /* Fibers only. */
-    void *stack;
-    pcslot_stack registration;
+    pcslot_stack registration; /* 0 until it first runs */
     struct task *resumer;
     bool finished;
 };
@@ -126,7 +130,7 @@ struct task {
 /* How every compiled function is called, from C or from other compiled code. */
 typedef value (*managed_fn)(struct task *task, const value *arguments);
 
-/* ---- codegen_*.c: all that depends on the machine ---- */
+/* ---- codegen.c and the back end, which has all that depends on the machine ---- */
 
 /* Gives code that runs at any address. Its bytes are from malloc, until it is installed. */
 struct code *codegen_compile(const struct program *program, struct function *function,
@@ -137,8 +141,12 @@ pcslot_layout *codegen_layout(const struct function *function);
 /* libpcslot's number for one of the REGISTER_COUNT registers. */
 unsigned codegen_register_number(int index);
 
-/* Fills memory with instructions that raise SIGTRAP. */
+/* Fills memory with instructions that trap. */
 void codegen_poison(uint8_t *start, size_t size);
+/* Protection bits that pages of code have on this processor, besides the usual ones. */
+unsigned codegen_page_protection(void);
+/* A thread calls this between any time at which code may have moved, and running that code. */
+void codegen_refetch(void);
 
 /* ---- code_space.c ---- */
 
@@ -179,6 +187,7 @@ void task_free(struct task *task);
 /* ---- threads.c ---- */
 
 void thread_attach(struct task *task, size_t managed_stack_size);
+void thread_detach(struct task *task);
 value thread_spawn(struct task *self, const struct function *function, value object, int line);
 value thread_join(struct task *self, value id, int line);
 void thread_join_all(struct task *self);
@@ -229,6 +238,11 @@ void code_move_all(const struct world *world);
 bool reads_global(const struct function *function, size_t global);
 /* Stops all use of code that has this global's value built in. */
 void deoptimise(struct task *task, size_t global);
+
+/* ---- tracer.c ---- */
+
+/* For a helper: hooks its frame, and the compiled frames above it that have no hook yet. */
+void trace_frames(struct task *task);
 
 /* ---- events.c ---- */
 

@@ -50,14 +50,14 @@ static void walk_stopped(const pcslot_world *threads, size_t index, uint32_t fla
     visit(task, &iter);
 }
 
-/* The context is used in place, so a register that is changed there is loaded at the next switch.
- * Tracers keep their records by thread, so the walk is told whose stack it is, if anyone's. */
+/* Tracers keep their records by thread, so the walk is told whose stack it is, if anyone's. */
 static void walk_parked(struct task *task, uint32_t flags, stack_fn visit)
 {
     pcslot_walk_options options = walk_options(task, flags | PCSLOT_WALK_AT_CALL);
     options.thread = task->owner;
     pcslot_iter iter;
-    check(pcslot_iter_init_context(&iter, &task->context, &options), "walk a parked stack");
+    check(pcslot_iter_init_context(&iter, context_registers(task->context), &options),
+          "walk a parked stack");
     visit(task, &iter);
 }
 

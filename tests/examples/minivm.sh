@@ -36,12 +36,23 @@ for program in "$programs"/*.mini; do
         # shellcheck disable=SC2086 # several options
         runs "$program" "$minivm" $options
     done
+    # Code moves under hooks, and every hook is reported.
+    for options in --stress '--generational --stress'; do
+        # shellcheck disable=SC2086
+        runs "$program" "$minivm" --trace --stats $options
+        counted 'hooked frames' 'hooks returned'
+        [ "$(count 'hooks set')" = $(($(count 'hooks returned') + $(count 'hooks abandoned'))) ] ||
+            fail "$program lost hooks: $(<err)"
+    done
 done
 [ ! -e gmon.out ] || fail "minivm left gmon.out behind"
 
 # Two collections around each of two helpers, with two frames and then one.
 echo 'fn half(n) { return n / 2; } fn main() { print(half(8)); }' >half.mini
 stats 'collections 4, frames moved 6, frames deoptimised 0, codes freed 0' --stress half.mini
+# The two helpers and the two functions are hooked, so all frames move under a hook.
+stats 'frames moved 6, hooked frames 6, hooks set 4, hooks returned 4' --trace --stress half.mini
+stats 'hooked frames 0, hooks set 0' --stress half.mini
 # The frames are four of recurse and one of outer. The codes are those two and first_again.
 stats 'collections 3, frames moved 15, frames deoptimised 5, codes freed 3' \
     "$programs/deoptimise.mini"
@@ -68,6 +79,8 @@ fn main() {
 END
 stats 'parked stacks 3, frames scanned 4, frames skipped 2, register roots 1' \
     --generational parked.mini
+# It never finishes, and nor does its call of `yield`.
+stats 'hooks abandoned 2' --trace parked.mini
 runs "$programs/objects.mini" "$minivm" --stats
 counted 'saved by C'
 runs "$programs/threads.mini" "$minivm" --stats

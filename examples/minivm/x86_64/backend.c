@@ -1,29 +1,15 @@
-/* The x86-64 code generator, for the System V calling convention.
+/* The back end for x86-64.
  *
- *     rbp + 8    return address
- *     rbp        the caller's rbp
- *     rbp - 8    the task
- *     rbp - 16   the caller's rbx, if the function uses it
- *     rbp - 24   the caller's r12, likewise
- *     rsp + 8n   cell n
- *
- * Jumps stay inside a function and everything else is reached by absolute address, so moving code
- * is a plain copy. */
-#include "vm.h"
+ *     rbp + 8         return address
+ *     rbp             the caller's rbp
+ *     rbp - 8         the task
+ *     rbp - 16        the caller's rbx, if the function uses it
+ *     rbp - 24        the caller's r12, likewise
+ *     rsp + h + 8n    cell n, above the h bytes that the calling convention leaves to callees */
+#include "../codegen.h"
+#include "convention.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-enum reg {
-    RAX = 0,
-    RDX = 2,
-    RBX = 3,
-    RSP = 4,
-    RBP = 5,
-    RSI = 6,
-    RDI = 7,
-    R12 = 12
-};
 
 /* Those that take a register and a memory operand. */
 enum opcode {
@@ -57,25 +43,17 @@ static const struct {
     int32_t offset;  /* from rbp, of the caller's value */
 } registers[REGISTER_COUNT] = {{RBX, PCSLOT_X86_64_RBX, -16}, {R12, PCSLOT_X86_64_R12, -24}};
 
-static void put(struct code *code, const uint8_t *bytes, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        code->start = grow(code->start, code->length, 1);
-        code->start[code->length++] = bytes[i];
-    }
-}
-
 #define PUT(code, ...) put(code, (uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__}))
 
 static void put32(struct code *code, int32_t number)
 {
-    put(code, (const uint8_t *)&number, sizeof number);
+    put(code, &number, sizeof number);
 }
 
 static void load_constant(struct code *code, enum reg reg, uint64_t number)
 {
-    PUT(code, 0x48, 0xb8 + reg);
-    put(code, (const uint8_t *)&number, sizeof number);
+    PUT(code, 0x48 | reg >> 3, 0xb8 + (reg & 7));
+    put(code, &number, sizeof number);
 }
 
 static void with_memory(struct code *code, enum opcode opcode, enum reg reg, enum reg base,
@@ -92,27 +70,32 @@ static void with_memory(struct code *code, enum opcode opcode, enum reg reg, enu
 
 static void with_cell(struct code *code, enum opcode opcode, enum reg reg, int cell)
 {
-    with_memory(code, opcode, reg, RSP, 8 * cell);
+    with_memory(code, opcode, reg, RSP, convention.home_size + 8 * cell);
 }
 
-/* Points the jump that ends at `end` to `target`. */
-static void patch_jump(struct code *code, size_t end, size_t target)
+void patch_jump(struct code *code, size_t end, size_t target)
 {
     int32_t distance = (int32_t)target - (int32_t)end;
     memcpy(code->start + end - sizeof distance, &distance, sizeof distance);
 }
 
-static void emit_prologue(struct code *code)
+/* From cell 0 up to rbp, rounded up to 16 bytes. */
+static int32_t cells_depth(const struct function *function)
+{
+    return (function->cell_count + FIXED_WORDS + 1) / 2 * 16;
+}
+
+void emit_prologue(struct code *code)
 {
     PUT(code, 0x55);             /* push rbp */
     PUT(code, 0x48, 0x89, 0xe5); /* mov rbp, rsp */
-    PUT(code, 0x48, 0x81, 0xec); /* sub rsp, the frame's size rounded up to 16 bytes */
-    put32(code, (code->function->cell_count + FIXED_WORDS + 1) / 2 * 16);
-    with_memory(code, STORE, RDI, RBP, TASK_OFFSET);
+    PUT(code, 0x48, 0x81, 0xec); /* sub rsp: less than a page, so no stack probe is needed */
+    put32(code, cells_depth(code->function) + convention.home_size);
+    with_memory(code, STORE, convention.arguments[0], RBP, TASK_OFFSET);
     for (int i = 0; i < code->function->register_count; i++)
         with_memory(code, STORE, registers[i].reg, RBP, registers[i].offset);
     for (int i = 0; code->function->parameter_types[i]; i++) {
-        with_memory(code, LOAD, RAX, RSI, 8 * i);
+        with_memory(code, LOAD, RAX, convention.arguments[1], 8 * i);
         with_cell(code, STORE, RAX, i);
     }
 }
@@ -127,15 +110,15 @@ static void emit_epilogue(struct code *code)
 /* Calls the address in rax. */
 static void emit_call(struct code *code, const struct instruction *call)
 {
-    with_memory(code, LOAD, RDI, RBP, TASK_OFFSET);
-    with_cell(code, LEA, RSI, call->cell);
+    with_memory(code, LOAD, convention.arguments[0], RBP, TASK_OFFSET);
+    with_cell(code, LEA, convention.arguments[1], call->cell);
     PUT(code, 0xff, 0xd0); /* call rax */
-    code->return_offsets[call - code->function->instructions] = (uint32_t)code->length;
+    note_call(code, call);
 }
 
 static void emit_helper_call(struct code *code, const struct instruction *call)
 {
-    load_constant(code, RDX, (uintptr_t)call);
+    load_constant(code, convention.arguments[2], (uintptr_t)call);
     load_constant(code, RAX, (uintptr_t)call_helper);
     emit_call(code, call);
 }
@@ -180,8 +163,8 @@ static void emit_load(struct code *code, const void *address)
     with_memory(code, LOAD, RAX, RAX, 0);
 }
 
-static void emit_instruction(struct code *code, const struct program *program,
-                             const struct instruction *instruction)
+void emit_instruction(struct code *code, const struct program *program,
+                      const struct instruction *instruction)
 {
     int cell = instruction->cell;
     value operand = instruction->operand;
@@ -261,47 +244,12 @@ static void emit_instruction(struct code *code, const struct program *program,
     with_cell(code, STORE, RAX, cell);
 }
 
-static void note_line(struct code *code, int line)
-{
-    if (code->line_count && code->lines[code->line_count - 1].line == (uint32_t)line)
-        return;
-    code->lines = grow(code->lines, code->line_count, sizeof *code->lines);
-    code->lines[code->line_count++] = (pcslot_line){(uint32_t)code->length, (uint32_t)line, 0};
-}
-
-struct code *codegen_compile(const struct program *program, struct function *function,
-                             enum tier tier)
-{
-    size_t count = function->instruction_count;
-    size_t *offsets = allocate(count + 1, sizeof *offsets);
-    struct code *code = allocate(1, sizeof *code);
-    code->function = function;
-    code->tier = tier;
-    code->return_offsets = allocate(count, sizeof *code->return_offsets);
-
-    note_line(code, function->instructions[0].line);
-    emit_prologue(code);
-    offsets[0] = code->length;
-    for (size_t i = 0; i < count; i++) {
-        note_line(code, function->instructions[i].line);
-        emit_instruction(code, program, &function->instructions[i]);
-        offsets[i + 1] = code->length;
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct instruction *jump = &function->instructions[i];
-        if (jump->op == OP_JUMP || jump->op == OP_JUMP_IF_ZERO)
-            patch_jump(code, offsets[i + 1], offsets[jump->operand]);
-    }
-    free(offsets);
-    return code;
-}
-
-/* The layout is how a walk finds a caller's registers in this function's frames. It declares no
- * spill area, so that begins at sp, with cell 0. */
+/* The layout is how a walk finds a caller's registers in this function's frames, and the cells,
+ * which are its spill area. */
 pcslot_layout *codegen_layout(const struct function *function)
 {
-    if (!function->register_count)
-        return NULL; /* a plain frame-pointer chain needs none */
+    if (!function->register_count && !convention.home_size)
+        return NULL; /* a plain frame-pointer chain needs none, and spills from sp up */
     pcslot_saved_register saved[REGISTER_COUNT];
     for (int i = 0; i < REGISTER_COUNT; i++)
         saved[i] =
@@ -311,6 +259,8 @@ pcslot_layout *codegen_layout(const struct function *function)
         .kind = PCSLOT_LAYOUT_FRAME_POINTER,
         .saved = saved,
         .saved_count = (size_t)function->register_count,
+        .spill_offset = -CALLER_SP_OFFSET - cells_depth(function),
+        .spill_size = (uint32_t)(cells_depth(function) - 8 * FIXED_WORDS),
     };
     pcslot_layout *layout;
     check(pcslot_layout_create(&desc, &layout), "describe a frame");
@@ -325,4 +275,14 @@ unsigned codegen_register_number(int index)
 void codegen_poison(uint8_t *start, size_t size)
 {
     memset(start, INT3, size);
+}
+
+unsigned codegen_page_protection(void)
+{
+    return 0;
+}
+
+/* The processors keep what they have fetched coherent with memory. */
+void codegen_refetch(void)
+{
 }
