@@ -1,58 +1,54 @@
 /* Keeps the host's own unwinder informed of published code objects. Everything here locks. */
-#include "code/code.h"
+#include "code/announcement.h"
 #include "os/os.h"
 
 struct pcs_publication {
     struct pcs_publication *next;
     struct pcs_publication **from;
-    struct pcs_frame_registrar registrar;
+    struct pcs_announcement *announcement;
     pcslot_code_info code; /* as the unwinder knows it */
     bool withdrawn;
-    _Alignas(16) uint8_t eh_frame[];
 };
 
 static struct pcs_publication *publications;
 
-static void announce(struct pcs_publication *p)
-{
-    pcs_code_write_eh_frame(&p->code, p->eh_frame);
-    p->registrar.add(p->eh_frame);
-}
-
-/* All stale entries go before any new one comes, as their ranges may overlap. */
-static void follow_moves(void)
+/* All stale entries go before any new one comes, as their ranges may overlap. One that cannot be
+ * announced stays withdrawn, until the next time. */
+static pcslot_status follow_moves(void)
 {
     for (struct pcs_publication *p = publications; p; p = p->next) {
         uintptr_t known = p->code.start;
-        p->withdrawn = pcs_code_get(p->code.code, &p->code) == PCSLOT_OK && p->code.start != known;
-        if (p->withdrawn)
-            p->registrar.remove(p->eh_frame);
+        bool moved = pcs_code_get(p->code.code, &p->code) == PCSLOT_OK && p->code.start != known;
+        if (moved && !p->withdrawn)
+            pcs_withdraw(p->announcement);
+        p->withdrawn |= moved;
     }
-    for (struct pcs_publication *p = publications; p; p = p->next)
-        if (p->withdrawn)
-            announce(p);
+    pcslot_status result = PCSLOT_OK;
+    for (struct pcs_publication *p = publications; p; p = p->next) {
+        pcslot_status status = p->withdrawn ? pcs_announce(p->announcement, &p->code) : PCSLOT_OK;
+        p->withdrawn = status != PCSLOT_OK;
+        result = p->withdrawn ? status : result;
+    }
+    return result;
 }
 
-static pcslot_status publish(pcslot_code code, const struct pcs_frame_registrar *registrar)
+/* Takes the announcement over, and then sets it to NULL. */
+static pcslot_status publish(pcslot_code code, struct pcs_announcement **announcement)
 {
     pcslot_code_info info = {.size = sizeof info};
     struct pcs_code *object = (struct pcs_code *)pcs_range_get(&pcs_codes, code);
     if (!object || pcs_code_get(code, &info) != PCSLOT_OK)
         return PCSLOT_ERR_NOT_FOUND;
-    if (pcs_layout_of(&info)->kind == PCSLOT_LAYOUT_CALLBACK)
-        return PCSLOT_ERR_UNSUPPORTED;
-    if (object->publication) {
-        follow_moves();
-        return PCSLOT_OK;
+    if (object->publication)
+        return follow_moves();
+    struct pcs_publication *p = pcs_alloc(sizeof *p);
+    pcslot_status status = p ? pcs_announce(*announcement, &info) : PCSLOT_ERR_NO_MEMORY;
+    if (status != PCSLOT_OK) {
+        pcs_free(p);
+        return status;
     }
-    struct pcs_publication *p = pcs_alloc(sizeof *p + pcs_code_write_eh_frame(&info, NULL));
-    if (!p)
-        return PCSLOT_ERR_NO_MEMORY;
-    p->registrar = *registrar;
-    p->code = info;
-    announce(p);
-    p->next = publications;
-    p->from = &publications;
+    *p = (struct pcs_publication){publications, &publications, *announcement, info, false};
+    *announcement = NULL;
     if (p->next)
         p->next->from = &p->next;
     publications = p;
@@ -62,32 +58,41 @@ static pcslot_status publish(pcslot_code code, const struct pcs_frame_registrar 
 
 pcslot_status pcs_code_publish(pcslot_code code)
 {
-    /* Before our lock: this takes the loader's, under which a constructor may call us. */
-    struct pcs_frame_registrar registrar;
-    if (!pcs_os_frame_registrar(&registrar))
+    pcslot_code_info info = {.size = sizeof info};
+    if (pcs_code_get(code, &info) != PCSLOT_OK)
+        return PCSLOT_ERR_NOT_FOUND;
+    if (pcs_layout_of(&info)->kind == PCSLOT_LAYOUT_CALLBACK)
         return PCSLOT_ERR_UNSUPPORTED;
+    /* Before our lock: this takes the loader's, under which a constructor may call us. */
+    struct pcs_announcement *announcement;
+    pcslot_status status = pcs_announcement_create(&info, &announcement);
+    if (status != PCSLOT_OK)
+        return status;
     pcs_os_lock();
-    pcslot_status status = publish(code, &registrar);
+    status = publish(code, &announcement);
     pcs_os_unlock();
+    pcs_free(announcement);
     return status;
 }
 
 pcslot_status pcs_code_republish(void)
 {
     pcs_os_lock();
-    follow_moves();
+    pcslot_status status = follow_moves();
     pcs_os_unlock();
-    return PCSLOT_OK;
+    return status;
 }
 
 void pcs_code_unpublish(struct pcs_code *code)
 {
     pcs_os_lock();
     struct pcs_publication *p = atomic_exchange(&code->publication, NULL);
-    p->registrar.remove(p->eh_frame);
+    if (!p->withdrawn)
+        pcs_withdraw(p->announcement);
     *p->from = p->next;
     if (p->next)
         p->next->from = p->from;
     pcs_os_unlock();
+    pcs_free(p->announcement);
     pcs_free(p);
 }

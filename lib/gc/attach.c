@@ -103,6 +103,7 @@ pcslot_status pcs_thread_attach(pcslot_transition **transitions, void *data)
     pcs_thread_set_transitions(transitions);
     self->data = data;
     self->thread = pcs_os_thread_self();
+    self->local = &pcs_this_thread;
     self->attached = true;
     link_self();
     pcs_turn_give();

@@ -41,12 +41,19 @@ struct pcs_mutator {
     void *data;
     pcslot_thread thread;
     struct pcs_os_task task;
-    struct pcs_mutator *next; /* the list changes only during its changer's turn */
+    const struct pcs_thread *local;
+    struct pcs_suspension *suspension; /* while a collector keeps it suspended */
+    struct pcs_mutator *next;          /* the list changes only during its changer's turn */
     struct pcs_mutator **from;
 };
 
 extern PCS_THREAD_LOCAL struct pcs_mutator pcs_local_mutator;
 #define pcs_this_mutator PCS_OWN(pcs_local_mutator)
+
+PCS_INLINE const pcslot_transition *pcs_transitions_of(const struct pcs_mutator *mutator)
+{
+    return mutator->local->transitions ? *mutator->local->transitions : NULL;
+}
 
 struct pcs_stopping {
     struct pcs_mutator *mutators;
@@ -72,9 +79,6 @@ PCS_INLINE bool pcs_is_resting(void)
 pcslot_status pcs_turn_take(struct pcs_rest *rest, uintptr_t sp, uint64_t deadline);
 void pcs_turn_give(void);
 
-/* The stop signal's handler, and what it needs done first, which locks. */
-void pcs_stop_by_signal(void *context);
-void pcs_stop_by_signal_init(void);
 /* Makes sure that a forked child repairs the list. Locks. */
 void pcs_mutators_init(void);
 /* In a forked child: the stopped threads are not there. */

@@ -1,6 +1,6 @@
 /* Stopping and resuming threads, as the collector sees it. */
 #include "base/pool.h"
-#include "gc/mutator.h"
+#include "gc/interrupt.h"
 
 #define DEFAULT_TIMEOUT_MS 10000u
 #define KNOWN_FLAGS (PCSLOT_STOP_BY_SIGNAL | PCSLOT_STOP_IN_GENERATED)
@@ -13,40 +13,6 @@ struct pcslot_world {
 };
 
 static pcslot_world the_world;
-static int stop_signal;
-static _Atomic bool signal_installed;
-
-pcslot_status pcs_stop_signal_set(int signal)
-{
-    if (!pcs_os_can_stop_with(signal))
-        return PCSLOT_ERR_INVALID;
-    pcs_os_lock();
-    bool too_late = signal_installed && signal != stop_signal;
-    if (!signal_installed)
-        stop_signal = signal;
-    pcs_os_unlock();
-    return too_late ? PCSLOT_ERR_STATE : PCSLOT_OK;
-}
-
-static pcslot_status install_signal(void)
-{
-    if (signal_installed)
-        return PCSLOT_OK;
-    /* Another collector must not stop this thread while it holds a lock that others wait
-     * for here. */
-    pcs_no_stop_begin();
-    pcs_os_lock();
-    pcslot_status status = PCSLOT_OK;
-    if (!signal_installed) {
-        pcs_stop_by_signal_init();
-        stop_signal = stop_signal ? stop_signal : pcs_os_default_stop_signal();
-        status = pcs_os_catch_stops(stop_signal, pcs_stop_by_signal);
-        signal_installed = status == PCSLOT_OK;
-    }
-    pcs_os_unlock();
-    pcs_no_stop_end();
-    return status;
-}
 
 static pcslot_status choose_threads(pcslot_thread only)
 {
@@ -58,15 +24,6 @@ static pcslot_status choose_threads(pcslot_thread only)
         if (m != &pcs_this_mutator && (!only || m->thread == only))
             the_world.threads[the_world.count++] = m;
     return only && !the_world.count ? PCSLOT_ERR_NOT_FOUND : PCSLOT_OK;
-}
-
-/* If the kernel's queue of signals is full, the thread counts as having declined. */
-static void interrupt(struct pcs_mutator *m)
-{
-    if (!pcs_os_send_stop(m->task, stop_signal)) {
-        m->state |= PCS_DECLINED;
-        pcs_stopping.awaited--;
-    }
 }
 
 /* A thread that an earlier stop interrupted may not have woken yet, and would count as stopped at a
@@ -91,7 +48,7 @@ static void ask_all(bool by_signal)
         if (atomic_fetch_or(&the_world.threads[i]->state, PCS_WANTED) & PCS_SAFE)
             pcs_stopping.awaited--;
         else if (by_signal)
-            interrupt(the_world.threads[i]);
+            pcs_interrupt(the_world.threads[i]);
     }
     pcs_stopping.awaited--;
 }
@@ -114,7 +71,7 @@ static struct pcs_mutator *check_all(unsigned *round, bool *declined)
         *declined = true;
         pcs_stopping.awaited++;
         m->state &= ~PCS_DECLINED;
-        interrupt(m);
+        pcs_interrupt(m);
     }
     return late;
 }
@@ -135,7 +92,7 @@ static struct pcs_mutator *await_all(uint64_t deadline)
 static void release_all(void)
 {
     for (size_t i = 0; i < the_world.count; i++)
-        the_world.threads[i]->state &= PCS_SAFE;
+        pcs_let_go(the_world.threads[i]);
     pcs_free((void *)the_world.threads);
     pcs_stopping.resumes++;
     pcs_os_wake(&pcs_stopping.resumes);
@@ -157,7 +114,7 @@ pcslot_status pcs_world_stop_from(const pcslot_stop_options *options, pcslot_wor
         return PCSLOT_ERR_INVALID;
     bool by_signal = options->flags & PCSLOT_STOP_BY_SIGNAL;
     pcs_mutators_init();
-    pcslot_status status = by_signal ? install_signal() : PCSLOT_OK;
+    pcslot_status status = by_signal ? pcs_interrupts_init() : PCSLOT_OK;
     if (status != PCSLOT_OK)
         return status;
 

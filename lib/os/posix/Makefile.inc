@@ -6,6 +6,9 @@ OS_LDFLAGS = -Wl,-z,now -Wl,-z,nodelete -Wl,--version-script=$(top_srcdir)/lib/l
 EXTRA_DIST += lib/os/posix/gdb.sym
 
 libpcslot_la_SOURCES += \
+	lib/code/announce_eh_frame.c \
+	lib/gc/interrupt_by_signal.c \
+	lib/hook/personality.c \
 	lib/os/posix/elf.c \
 	lib/os/posix/memory.c \
 	lib/os/posix/modules.c \
@@ -13,10 +16,12 @@ libpcslot_la_SOURCES += \
 	lib/os/posix/process.c \
 	lib/os/posix/signals.c \
 	lib/os/posix/startup.c \
+	lib/os/posix/system.h \
 	lib/os/posix/thread.c \
 	lib/os/posix/unwinder.c \
 	lib/os/posix/wait.c \
-	lib/unwind/by_eh_frame.c
+	lib/unwind/by_eh_frame.c \
+	lib/walk/recovery_by_signal.c
 
 if HAVE_DL_FIND_OBJECT
 libpcslot_la_SOURCES += lib/os/posix/loaded_by_glibc.c

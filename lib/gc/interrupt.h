@@ -1,0 +1,36 @@
+/* Stopping threads that do not poll. The build picks the file for the system's way, which also has
+ * pcs_stop_signal_set. */
+#ifndef PCS_INTERRUPT_H
+#define PCS_INTERRUPT_H
+
+#include "gc/mutator.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Where this system's threads must not be stopped. */
+struct pcs_hazards {
+    /* An unwinder at work holds return addresses in its own memory, and the lock that
+     * publishing needs. */
+    struct pcs_span unwinders[12];
+    /* While it binds a function, a mark could move on to that function's slot, and it may be
+     * setjmp. */
+    struct pcs_span loader;
+    /* An error in so many first steps may be due to the place. */
+    int doubtful_steps;
+};
+
+extern struct pcs_hazards pcs_hazards;
+
+/* `flags` are those of the stop. */
+bool pcs_is_good_place(const struct pcs_mutator *mutator, void *context, uint32_t flags);
+
+/* Fills in the hazards, and does what else must come before the first interrupt. Locks. */
+pcslot_status pcs_interrupts_init(void);
+/* For a wanted thread. Now or soon it becomes PCS_SAFE or PCS_DECLINED, and is awaited no more. */
+void pcs_interrupt(struct pcs_mutator *mutator);
+/* For each thread of a stop that ends, interrupted or not: it is wanted no more. */
+void pcs_let_go(struct pcs_mutator *mutator);
+
+#pragma GCC visibility pop
+
+#endif
