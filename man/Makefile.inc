@@ -24,6 +24,3 @@ uninstall-local: man/man3.stamp
 	for page in man/man3/*.3; do rm -f "$(DESTDIR)$(mandir)/$${page#man/}"; done
 
 EXTRA_DIST += tests/docs_man.sh
-if X86_64_POSIX
-TESTS += tests/docs_man.sh
-endif

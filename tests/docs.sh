@@ -6,7 +6,8 @@ pages=("$srcdir"/README.md "$srcdir"/docs/*.md "$srcdir"/examples/*/README.md)
 
 # anchors PAGE: those that GitHub makes of its headings.
 anchors() {
-    sed -n '/^```/,/^```$/d; s/^#\+ //p' "$1" | tr '[:upper:] ' '[:lower:]-' | tr -cd '[:alnum:]_\n-'
+    awk '/^```/ { code = !code } !code && sub(/^#+ /, "")' "$1" |
+        tr '[:upper:] ' '[:lower:]-' | tr -cd '[:alnum:]_\n-'
 }
 
 check_links() {
@@ -23,10 +24,10 @@ check_links() {
 # A name that ends in an underscore stands for all that start so.
 check_names() {
     local page=$1 name
-    for name in $(grep -oP '\b(pcslot|PCSLOT)_\w+' "$page" | sort -u); do
+    while read -r name; do
         [[ $name == *_ ]] || name+='$'
         grep -q "^$name" names || fail "$page names ${name%$}, which is not in the sources"
-    done
+    done < <(grep -oP '\b(pcslot|PCSLOT)_\w+' "$page" | sort -u)
 }
 
 check_code() {
@@ -51,7 +52,7 @@ check_code() {
 }
 
 for place in include lib compat tools examples tests cmake dev.d dev configure.ac; do
-    grep -rhoIP --exclude='*.md' --exclude-dir=staged '\b(pcslot|PCSLOT)_\w+' "$srcdir/$place" || true
+    grep -rshoIP --exclude='*.md' --exclude-dir=staged '\b(pcslot|PCSLOT)_\w+' "$srcdir/$place" || true
 done | sort -u >names
 
 mkdir code
