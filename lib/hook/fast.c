@@ -81,7 +81,9 @@ PCS_INLINE void deliver(struct pcs_report *report, void *vectors)
 
 static void deliver_kept(void *report, void *vectors)
 {
+    int saved = pcs_os_libc_errno();
     deliver(report, vectors);
+    pcs_os_set_libc_errno(saved);
 }
 
 /* `vectors` is not NULL if all vector registers have been saved already. */

@@ -32,6 +32,31 @@
     .cfi_restore \register
 .endm
 
+/* A hidden function with a frame pointer. */
+.macro FRAMED_FUNCTION name
+    .hidden \name
+FUNCTION \name
+    SAVE_GPR %rbp
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+.endm
+
+.macro FRAMED_RETURN
+    .cfi_remember_state
+    leave
+    .cfi_def_cfa %rsp, 8
+    .cfi_restore %rbp
+    ret
+    .cfi_restore_state
+.endm
+
+/* Calls the second argument with the first and sp. */
+.macro CALL_SECOND_WITH_SP
+    mov %rsi, %rax
+    mov %rsp, %rsi
+    call *%rax
+.endm
+
 /* Pushes a struct pcs_here, but for the return address, and aligns the stack for a call. */
 .macro SAVE_CALLEE_SAVED
     .irp register, %r15, %r14, %r13, %r12, %rbx, %rbp

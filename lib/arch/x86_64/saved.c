@@ -4,7 +4,7 @@
 
 #include <cpuid.h>
 
-__attribute__((used, visibility("hidden"))) int pcs_vector_width;
+__attribute__((used)) int pcs_vector_width;
 
 void pcs_arch_init(void)
 {
@@ -27,16 +27,19 @@ uintptr_t *pcs_saved_general(uintptr_t *slot, unsigned number)
 {
     /* In words below the slot. The first is rbp and the third the flags. */
     static const uint8_t below[] = {
-        [PCSLOT_X86_64_RAX] = 2, [PCSLOT_X86_64_RDX] = 4,  [PCSLOT_X86_64_RCX] = 5,
-        [PCSLOT_X86_64_RSI] = 6, [PCSLOT_X86_64_RDI] = 7,  [PCSLOT_X86_64_R8] = 8,
-        [PCSLOT_X86_64_R9] = 9,  [PCSLOT_X86_64_R10] = 10, [PCSLOT_X86_64_R11] = 11,
+        [PCSLOT_X86_64_RAX] = 2,  [PCSLOT_X86_64_RDX] = 4, [PCSLOT_X86_64_RCX] = 5,
+        [PCSLOT_X86_64_R8] = 8,   [PCSLOT_X86_64_R9] = 9,  [PCSLOT_X86_64_R10] = 10,
+        [PCSLOT_X86_64_R11] = 11,
+#ifndef _WIN32 /* where calls preserve them */
+        [PCSLOT_X86_64_RSI] = 6,  [PCSLOT_X86_64_RDI] = 7,
+#endif
     };
     return number < PCS_COUNT(below) && below[number] ? slot - below[number] : NULL;
 }
 
 void *pcs_saved_vector(void *vectors, unsigned number, bool all)
 {
-    unsigned count = !all ? 2 : pcs_vector_width >= PCS_AVX512 ? 32 : 16;
+    unsigned count = !all ? PCS_RESULT_VECTORS : pcs_vector_width >= PCS_AVX512 ? 32 : 16;
     return number < count ? (char *)vectors + PCS_AREA_VECTORS + (size_t)64 * number : NULL;
 }
 

@@ -5,8 +5,9 @@
  *
  * Assumes that TOP = 0 means an empty x87 stack, as in compiled code: eight x87 values and MMX
  * registers are not kept, nor are AMX tiles. */
-#include "asm.h"
 #include "vectors.h"
+
+#include <asm.h> /* Win64 has its own */
 
 #define NUMBERS 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
 
@@ -57,11 +58,7 @@
 
 /* `low` of the first 16 registers are kept, and `total` with AVX-512. */
 .macro KEEP name, low, total
-    .hidden \name
-FUNCTION \name
-    SAVE_GPR %rbp
-    mov %rsp, %rbp
-    .cfi_def_cfa_register %rbp
+FRAMED_FUNCTION \name
     sub $(PCS_AREA_VECTORS + 64 * \total), %rsp
     and $-64, %rsp
 
@@ -92,9 +89,7 @@ FUNCTION \name
     test $PCS_MXCSR_MASKS, %eax
     jnz .Lmask_traps\@
 .Lcall\@:
-    mov %rsi, %rax
-    mov %rsp, %rsi
-    call *%rax
+    CALL_SECOND_WITH_SP
 
     cmpb $0, PCS_AREA_HAS_X87(%rsp)
     jne .Lload_x87\@
@@ -127,12 +122,7 @@ FUNCTION \name
 .Lload_sse\@:
     LOAD movaps, xmm, 0, \low
 .Ldone\@:
-    .cfi_remember_state
-    leave
-    .cfi_def_cfa %rsp, 8
-    .cfi_restore %rbp
-    ret
-    .cfi_restore_state
+    FRAMED_RETURN
 
 .Lsave_sse\@:
     SAVE movaps, xmm, \low
@@ -174,5 +164,5 @@ FUNCTION \name
 END_FUNCTION \name
 .endm
 
-KEEP pcs_keep_results, 2, 2
+KEEP pcs_keep_results, PCS_RESULT_VECTORS, PCS_RESULT_VECTORS
 KEEP pcs_keep_all, 16, 32

@@ -8,6 +8,12 @@
 #define PCS_AVX512 2
 #define PCS_AVX512BW 3 /* the mask registers have 64 bits */
 
+#ifdef _WIN32
+#define PCS_RESULT_VECTORS 4 /* with __vectorcall */
+#else
+#define PCS_RESULT_VECTORS 2
+#endif
+
 #define PCS_AREA_X87 0      /* an fxsave image, if PCS_AREA_HAS_X87 */
 #define PCS_AREA_STATUS 512 /* the x87 status word */
 #define PCS_AREA_CONTROL 514
