@@ -36,6 +36,7 @@ EXTRA_DIST += lib/libpcslot.sym
 libpcslot_la_SOURCES = \
 	lib/api.def \
 	lib/arch/arch.h \
+	lib/arch/stash_rule.h \
 	lib/base/list.h \
 	lib/base/pool.c \
 	lib/base/pool.h \
@@ -45,6 +46,9 @@ libpcslot_la_SOURCES = \
 	lib/base/ranges.h \
 	lib/base/roster.c \
 	lib/base/roster.h \
+	lib/base/seal.h \
+	lib/base/settings.c \
+	lib/base/settings.h \
 	lib/base/status.c \
 	lib/base/thread.h \
 	lib/code/code.h \
@@ -61,7 +65,9 @@ libpcslot_la_SOURCES = \
 	lib/dwarf/expression.c \
 	lib/dwarf/reader.c \
 	lib/dwarf/reader.h \
+	lib/dwarf/shape.c \
 	lib/dwarf/shape.h \
+	lib/from_here.def \
 	lib/gc/attach.c \
 	lib/gc/bracket.c \
 	lib/gc/gc.h \
@@ -103,7 +109,12 @@ libpcslot_la_SOURCES = \
 	lib/walk/frame.c \
 	lib/walk/full_rule.c \
 	lib/walk/generated.c \
+	lib/walk/iterate.c \
+	lib/walk/plain.c \
+	lib/walk/quick.h \
 	lib/walk/sampled.c \
+	lib/walk/slots.c \
+	lib/walk/slots.h \
 	lib/walk/start.c \
 	lib/walk/step.c \
 	lib/walk/transitions.c \

@@ -36,10 +36,11 @@ PCSLOT_API pcslot_status pcslot_code_add(const pcslot_code_info *info, pcslot_co
  * Signal-safe. */
 PCSLOT_API pcslot_status pcslot_code_move(pcslot_code code, uintptr_t start);
 
-/* Signal-safe, unless the object is published: then Thread-safe. */
+/* Unregisters an object, which must have no frames. Signal-safe, unless the object is published:
+ * then Thread-safe. */
 PCSLOT_API pcslot_status pcslot_code_remove(pcslot_code code);
 
-/* Fills in `info`, whose size must be set. Signal-safe. */
+/* Describes an object. Fills in `info`, whose size must be set. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_code_get(pcslot_code code, pcslot_code_info *info);
 
 /* Finds the object that holds `address`, in the registry and then in the code maps. It takes no
@@ -66,11 +67,13 @@ typedef uint64_t pcslot_code_map_id;
 
 #define PCSLOT_MAX_CODE_MAPS 15
 
-/* `id` may be NULL. Thread-safe. */
+/* Adds a code map, which is asked about addresses that the registry does not hold. `id` may be
+ * NULL. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_code_map_add(pcslot_code_map_fn lookup, void *data,
                                              pcslot_code_map_id *id);
 
-/* Waits for calls in progress. Gives PCSLOT_ERR_STATE from inside a callback. Thread-safe. */
+/* Removes a code map. Waits for calls in progress. Gives PCSLOT_ERR_STATE from inside a callback.
+ * Thread-safe. */
 PCSLOT_API pcslot_status pcslot_code_map_remove(pcslot_code_map_id id);
 
 PCSLOT_END_DECLS

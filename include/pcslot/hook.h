@@ -136,7 +136,8 @@ typedef uint64_t pcslot_page_observer_id;
 PCSLOT_API pcslot_status pcslot_page_observer_add(pcslot_page_fn observe, void *data,
                                                   pcslot_page_observer_id *id);
 
-/* Waits for calls in progress. Gives PCSLOT_ERR_STATE from inside a callback. Thread-safe. */
+/* Removes a page observer. Waits for calls in progress. Gives PCSLOT_ERR_STATE from inside a
+ * callback. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_page_observer_remove(pcslot_page_observer_id id);
 
 PCSLOT_END_DECLS

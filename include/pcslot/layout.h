@@ -1,7 +1,8 @@
 /* Frame layouts: how a runtime describes the frames of its generated code.
  *
  * Offsets count bytes from the caller's sp: the value that sp has after the frame returns. On
- * x86-64 the return address is at -8, and a pushed frame pointer at -16. */
+ * x86-64 the return address is at -8, and a pushed frame pointer at -16. On aarch64 they are there
+ * too, unless `return_offset` says otherwise. */
 #ifndef PCSLOT_LAYOUT_H
 #define PCSLOT_LAYOUT_H
 
@@ -32,13 +33,17 @@ typedef struct pcslot_saved_register {
 
 /* Instructions where the frame is not complete: part of a prologue or of an epilogue. For code
  * offsets in [begin, end), the caller's sp is sp + frame_size. The registers whose bits are set in
- * `saved` are in their places on the stack, and the others still hold the caller's values. */
+ * `saved` are in their places on the stack, and the others still hold the caller's values. On
+ * aarch64 that goes for PCSLOT_AARCH64_LR too, and frame_size may be 0. */
 typedef struct pcslot_edge {
     uint32_t begin;
     uint32_t end;
     uint32_t frame_size;
     uint32_t saved;
 } pcslot_edge;
+
+/* In pcslot_edge.saved: the return address is signed, with the layout's key. */
+#define PCSLOT_EDGE_SIGNED 0x80000000u
 
 /* What a step callback fills in. */
 typedef struct pcslot_step {
@@ -47,6 +52,7 @@ typedef struct pcslot_step {
     /* By register number: where the caller's value of each callee-saved register lives. It comes
      * filled in as if the frame saved none. NULL means that the value is lost. */
     uintptr_t *saved[PCSLOT_MAX_REGISTERS];
+    uint64_t flags; /* PCSLOT_SIGNED_A or _B, if the return address is signed */
 } pcslot_step;
 
 /* Gets a frame whose kind, flags, pc, sp, fp and code are set. It gives PCSLOT_OK, PCSLOT_END for
@@ -58,7 +64,8 @@ typedef pcslot_status (*pcslot_step_fn)(const struct pcslot_frame *frame, pcslot
 /* pcslot_layout_desc.flags: the code is interrupted only where the description holds, because the
  * edges are complete or because it is stopped only at polls. Without it, a precise walk of an
  * interrupted frame-pointer or fixed-size frame fails with PCSLOT_ERR_NOT_AT_CALL. */
-#define PCSLOT_LAYOUT_INTERRUPTIBLE 0x1u
+#define PCSLOT_LAYOUT_INTERRUPTIBLE 0x10u
+/* FRAME_POINTER and FIXED_SIZE take PCSLOT_SIGNED_A or PCSLOT_SIGNED_B here too. */
 
 #define PCSLOT_MAX_LAYOUT_ITEMS 65536          /* edges; code words */
 #define PCSLOT_MAX_EH_FRAME_SIZE (64ul << 20u) /* bytes */
@@ -71,6 +78,9 @@ typedef struct pcslot_layout_desc {
 
     /* FIXED_SIZE: bytes from sp at a call to the caller's sp, the return address included. */
     size_t frame_size;
+    /* FRAME_POINTER and FIXED_SIZE: where the return address is. 0 means -8, which is the only
+     * choice on x86-64. With FRAME_POINTER, fp points at the word below it. */
+    ptrdiff_t return_offset;
     /* FRAME_POINTER and FIXED_SIZE. Registers not listed must be left alone by the code. */
     const pcslot_saved_register *saved;
     size_t saved_count;
@@ -103,7 +113,8 @@ typedef struct pcslot_layout_desc {
 PCSLOT_API pcslot_status pcslot_layout_create(const pcslot_layout_desc *desc,
                                               pcslot_layout **layout);
 
-/* Drops that reference. Code objects hold their own. NULL is allowed. Signal-safe. */
+/* Drops the reference that pcslot_layout_create() gave. Code objects hold their own. NULL is
+ * allowed. Signal-safe. */
 PCSLOT_API void pcslot_layout_release(pcslot_layout *layout);
 
 PCSLOT_END_DECLS

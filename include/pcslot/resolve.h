@@ -16,7 +16,7 @@ PCSLOT_API uintptr_t *pcslot_resolve(uintptr_t *slot);
 /* Reads the real return address for a slot of the calling thread's stack. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_slot_get(uintptr_t *slot, uintptr_t *pc);
 
-/* Replaces it, in every copy that tracers keep. Signal-safe. */
+/* Replaces a slot's real return address, in every copy that tracers keep. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_slot_set(uintptr_t *slot, uintptr_t pc);
 
 /* ---- For tracers ---- */
@@ -82,7 +82,7 @@ typedef struct pcslot_resolver {
  *     const pcslot_resolver pcslot_tracer_resolver = {sizeof(pcslot_resolver), "name", resolve};
  *
  * An exported function ResolveReturnAddressLocation, of type pcslot_v8_resolver, counts too. */
-PCSLOT_API extern const pcslot_resolver pcslot_tracer_resolver;
+PCSLOT_EXPORT extern const pcslot_resolver pcslot_tracer_resolver;
 
 /* V8's convention: takes a word's address, and returns its stash's address or else the argument. */
 typedef uintptr_t (*pcslot_v8_resolver)(uintptr_t word);

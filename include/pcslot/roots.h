@@ -23,7 +23,7 @@ typedef struct pcslot_roots {
     uintptr_t *stash;
 } pcslot_roots;
 
-/* Fills in `roots`, whose size must be set. Signal-safe. */
+/* Says where a frame may hold references. Fills in `roots`, whose size must be set. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_frame_roots(const pcslot_frame *frame, pcslot_roots *roots);
 
 typedef void (*pcslot_words_fn)(uintptr_t *low, uintptr_t *high, void *data);

@@ -20,8 +20,9 @@ typedef uint64_t pcslot_stack;
 PCSLOT_API pcslot_status pcslot_stack_register(void *low, size_t size, void *data,
                                                pcslot_stack *stack);
 
-/* Call this before the stack's memory is freed or reused. Hooks still on it are reported as
- * abandoned and their records are freed. Nothing may be running on the stack. Signal-safe. */
+/* Unregisters a fiber's stack. Call this before the stack's memory is freed or reused. Hooks still
+ * on it are reported as abandoned and their records are freed. Nothing may be running on the stack.
+ * Signal-safe. */
 PCSLOT_API pcslot_status pcslot_stack_release(pcslot_stack stack);
 
 /* The registered stack that holds `address`, or 0. If one does and `data` is not NULL, stores the

@@ -22,16 +22,19 @@ typedef struct pcslot_transition {
     uintptr_t sp;
     uintptr_t fp;          /* EXIT: the managed frame's frame pointer */
     uintptr_t *slot;       /* EXIT: the word that holds the managed frame's pc */
-    uintptr_t reserved[3]; /* zero */
+    uintptr_t flags;       /* EXIT: PCSLOT_SIGNED_A or _B, if that word is signed */
+    uintptr_t reserved[2]; /* zero */
 } pcslot_transition;
 
 /* Links an entry. `record` must be a local of the function that calls managed code. Signal-safe. */
 PCSLOT_API void pcslot_transition_enter(pcslot_transition **head, pcslot_transition *record);
 
-/* Links an exit, in a native function that managed code has called. `frame_address` is that
- * function's __builtin_frame_address(0). Signal-safe. */
-PCSLOT_API void pcslot_transition_exit(pcslot_transition **head, pcslot_transition *record,
-                                       void *frame_address);
+/* Links an exit, in a native function that managed code has called. The function's unwind
+ * information says where its frame ends; if it has none, nothing is linked and the error says so.
+ * On x86-64 Linux, passing its __builtin_frame_address(0) as `frame_address` is quicker and needs
+ * none. Otherwise that may be NULL. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_transition_exit(pcslot_transition **head, pcslot_transition *record,
+                                                void *frame_address);
 
 /* Unlinks `record`, and any newer ones. Signal-safe. */
 PCSLOT_API void pcslot_transition_pop(pcslot_transition **head, pcslot_transition *record);

@@ -31,11 +31,12 @@ typedef struct pcslot_watermark_options {
     uint32_t walk_flags;
 } pcslot_watermark_options;
 
-/* `options` may be NULL. The watermark starts with no mark. Signal-safe. */
+/* Creates a watermark. `options` may be NULL. The watermark starts with no mark. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_watermark_create(const pcslot_watermark_options *options,
                                                  pcslot_watermark **watermark);
 
-/* Its hook may stay on the stack, and then does nothing. NULL is allowed. Signal-safe. */
+/* Frees a watermark. Its hook may stay on the stack, and then does nothing. NULL is allowed.
+ * Signal-safe. */
 PCSLOT_API void pcslot_watermark_destroy(pcslot_watermark *watermark);
 
 /* Visits the frames that have run since the last scan, and then marks the top of the stack. It
@@ -52,9 +53,10 @@ PCSLOT_API pcslot_status pcslot_watermark_set(pcslot_watermark *watermark,
 /* Forgets the mark, so that the next scan is a full one. Signal-safe. */
 PCSLOT_API void pcslot_watermark_clear(pcslot_watermark *watermark);
 
-/* Call this just before a longjmp, or any other reset of the calling thread's sp, with an address
- * in the frame that will run next. If that frame is behind the mark, on_enter sees it and the mark
- * moves past it. Lazy fixing needs this; scans are right without it. Signal-safe. */
+/* Moves the mark ahead of a jump. Call this just before a longjmp, or any other reset of the
+ * calling thread's sp, with an address in the frame that will run next. If that frame is behind the
+ * mark, on_enter sees it and the mark moves past it. Lazy fixing needs this; scans are right
+ * without it. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_watermark_before_jump(pcslot_watermark *watermark,
                                                       const void *target);
 

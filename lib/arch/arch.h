@@ -7,6 +7,56 @@
 #include "internal.h"
 #include "machine.h"
 
+/* What machine.h defines only where it differs. */
+#ifndef PCS_HOME_AREA
+#define PCS_HOME_AREA 0u /* bytes above the caller's sp where a function may save registers */
+#endif
+#ifndef PCS_CHAIN_ENDS_FRAME
+#define PCS_CHAIN_ENDS_FRAME 1 /* a compiled function's frame address gives the caller's sp */
+#endif
+#ifndef PCS_LINK_REGISTER
+/* Whether a call leaves the return address in a register, PCS_REG_RETURN, which a function saves
+ * where it likes, and may sign. Otherwise it is always at PCS_SLOT_OFFSET. */
+#define PCS_LINK_REGISTER 0
+#define PCS_REG_RETURN PCS_REG_PC
+#define PCS_LOOSE_SIGNAL_RETURN 0 /* the signal trampoline may lie outside all modules */
+
+PCS_INLINE uintptr_t pcs_strip(uintptr_t address)
+{
+    return address;
+}
+
+/* `signing` is 0, PCSLOT_SIGNED_A or PCSLOT_SIGNED_B. */
+PCS_INLINE uintptr_t pcs_sign(uintptr_t address, unsigned signing, uintptr_t caller_sp)
+{
+    (void)signing;
+    (void)caller_sp;
+    return address;
+}
+
+/* The value of a register that unwind tables name and that is the same in every frame, or 0. */
+PCS_INLINE uintptr_t pcs_constant_register(unsigned number)
+{
+    (void)number;
+    return 0;
+}
+#endif
+
+/* Whether flags from outside are 0, or name one key. */
+PCS_INLINE bool pcs_is_signing(uint64_t flags)
+{
+    return !flags || (PCS_LINK_REGISTER && (flags == PCSLOT_SIGNED_A || flags == PCSLOT_SIGNED_B));
+}
+
+/* Hooks are filed under a key: the word below the caller's sp, which is all that the trampoline can
+ * find. Without a link register that is the slot. These two are the calling function's own. */
+#define PCS_OWN_KEY() ((uintptr_t *)__builtin_dwarf_cfa() + PCS_SLOT_OFFSET)
+#if PCS_LINK_REGISTER
+#define PCS_OWN_SLOT() ((uintptr_t *)__builtin_frame_address(0) + 1)
+#else
+#define PCS_OWN_SLOT() PCS_OWN_KEY()
+#endif
+
 #pragma GCC visibility push(hidden)
 
 /* Callee-saved registers go by an index of their own, and the frame pointer's is 0. */
@@ -41,12 +91,12 @@ extern const char pcs_guard_recovery[];
 bool pcs_is_signal_return(const uint8_t *pc, const uint8_t *high);
 bool pcs_follows_call(const uint8_t *pc, const uint8_t *low);
 
-/* If `pc` is in a linker's PLT stub, the distance from sp to the caller's sp, else 0. */
-size_t pcs_plt_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t *high);
+/* Whether `pc` is in a linker's stub. If so, gives the distance from sp to the caller's sp. */
+bool pcs_plt_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t *high, size_t *size);
 
 /* Reads a function with a frame-pointer chain, stopped at `pc`. If it is in the usual prologue or
- * about to return, gives the distance from sp to the caller's sp, else 0. */
-size_t pcs_guess_edge(const uint8_t *pc, const uint8_t *low, const uint8_t *high);
+ * about to return, describes that edge. It reads no more than a word. */
+bool pcs_guess_edge(const uint8_t *pc, const uint8_t *low, const uint8_t *high, pcslot_edge *edge);
 
 /* What return hooks put into slots. It saves the general registers and the flags, calls
  * pcs_hook_fire, restores them, and goes to where the slot then points. */

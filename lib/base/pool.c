@@ -3,33 +3,20 @@
 
 #include "os/os.h"
 
-/* A chunk is aligned to its size, and belongs to one pool for good. */
-struct chunk {
-    _Alignas(128) const struct pcs_pool *pool; /* so the smallest ref is 4 */
-    uint32_t number;
-};
-
-#define FIRST_REF ((pcs_ref)(sizeof(struct chunk) / PCS_REF_UNIT))
+#define FIRST_REF ((pcs_ref)(sizeof(struct pcs_chunk) / PCS_REF_UNIT))
 
 char *_Atomic pcs_chunks[PCS_MAX_CHUNKS];
 static _Atomic uint32_t chunk_count;
-
-pcs_ref pcs_object_ref(const void *object)
-{
-    uintptr_t offset = (uintptr_t)object % PCS_CHUNK_SIZE;
-    const struct chunk *chunk = (const struct chunk *)((uintptr_t)object - offset);
-    return (pcs_ref)(chunk->number * PCS_REFS_PER_CHUNK + offset / PCS_REF_UNIT);
-}
 
 static pcs_ref new_chunk(const struct pcs_pool *pool)
 {
     if (PCS_RELAXED(&chunk_count) >= PCS_MAX_CHUNKS)
         return 0;
-    struct chunk *chunk = pcs_os_map_aligned(PCS_CHUNK_SIZE);
+    struct pcs_chunk *chunk = pcs_os_map_aligned(PCS_CHUNK_SIZE);
     uint32_t number = chunk ? atomic_fetch_add(&chunk_count, 1) : PCS_MAX_CHUNKS;
     if (number >= PCS_MAX_CHUNKS)
         return 0;
-    *chunk = (struct chunk){pool, number};
+    *chunk = (struct pcs_chunk){pool, number};
     PCS_RELEASE(&pcs_chunks[number], (char *)chunk); /* pairs with pcs_pool_check */
     return (pcs_ref)(number * PCS_REFS_PER_CHUNK + FIRST_REF);
 }
@@ -88,7 +75,8 @@ void *pcs_pool_check(const struct pcs_pool *pool, pcs_ref ref)
 {
     if (ref / PCS_REFS_PER_CHUNK >= PCS_MAX_CHUNKS)
         return NULL;
-    const struct chunk *chunk = (const void *)PCS_ACQUIRE(&pcs_chunks[ref / PCS_REFS_PER_CHUNK]);
+    const struct pcs_chunk *chunk =
+        (const void *)PCS_ACQUIRE(&pcs_chunks[ref / PCS_REFS_PER_CHUNK]);
     uint32_t units = (uint32_t)(pool->object_size / PCS_REF_UNIT);
     uint32_t at = ref % PCS_REFS_PER_CHUNK;
     if (!chunk || chunk->pool != pool || at < FIRST_REF || (at - FIRST_REF) % units ||

@@ -33,6 +33,12 @@ struct pcs_pool {
         .object_size = (sizeof(type) + PCS_REF_UNIT - 1) & -(size_t)PCS_REF_UNIT \
     }
 
+/* A chunk is aligned to its size, and belongs to one pool for good. */
+struct pcs_chunk {
+    _Alignas(128) const struct pcs_pool *pool; /* so the smallest ref is 4 */
+    uint32_t number;
+};
+
 extern char *_Atomic pcs_chunks[PCS_MAX_CHUNKS];
 
 PCS_INLINE void *pcs_ref_object(pcs_ref ref)
@@ -41,7 +47,12 @@ PCS_INLINE void *pcs_ref_object(pcs_ref ref)
            ref % PCS_REFS_PER_CHUNK * PCS_REF_UNIT;
 }
 
-pcs_ref pcs_object_ref(const void *object);
+PCS_INLINE pcs_ref pcs_object_ref(const void *object)
+{
+    uintptr_t offset = (uintptr_t)object % PCS_CHUNK_SIZE;
+    const struct pcs_chunk *chunk = (const struct pcs_chunk *)((uintptr_t)object - offset);
+    return (pcs_ref)(chunk->number * PCS_REFS_PER_CHUNK + offset / PCS_REF_UNIT);
+}
 
 /* An object that is zero if it is new, and otherwise as it was left. NULL if memory has run out. */
 void *pcs_pool_take(struct pcs_pool *pool);

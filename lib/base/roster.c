@@ -1,7 +1,7 @@
 /* Adds to and removes from a roster. */
 #include "base/roster.h"
 
-PCS_THREAD_LOCAL struct pcs_thread pcs_this_thread;
+PCS_THREAD_LOCAL struct pcs_thread pcs_local_thread;
 
 static struct pcs_roster *_Atomic used_rosters;
 

@@ -41,7 +41,9 @@
     X(PCSLOT_ERR_NO_PROCESS, "the process or thread does not exist, or has ended")                 \
     X(PCSLOT_ERR_BUCKET_SIZE, "the bucket size must be from 2^2 to 2^32 bytes")                    \
     X(PCSLOT_ERR_RUNNING, "it has been started already")                                           \
-    X(PCSLOT_ERR_IO, "a file could not be created or written")
+    X(PCSLOT_ERR_IO, "a file could not be created or written")                                     \
+    X(PCSLOT_ERR_GUARD_PAGE, "the walk touched a guard page, so none of its frames can be "        \
+                             "trusted")
 
 const char *pcs_status_message(int status)
 {

@@ -18,7 +18,9 @@ struct pcs_thread {
 
 #define PCS_ANY_SLOT ((uintptr_t *)1)
 
-extern PCS_THREAD_LOCAL struct pcs_thread pcs_this_thread;
+/* Trampolines know it by the second name. */
+extern PCS_THREAD_LOCAL struct pcs_thread pcs_local_thread __asm__("pcs_this_thread");
+#define pcs_this_thread PCS_OWN(pcs_local_thread)
 
 PCS_INLINE const pcslot_transition *pcs_own_transitions(void)
 {

@@ -34,6 +34,41 @@ extern struct pcs_range_set pcs_codes;
 /* Goes up when generated code may have appeared at addresses that had native unwind rules. */
 extern _Atomic uint64_t pcs_code_epoch;
 
+/* The object that was last found at an address with this hash. Objects' memory is never unmapped.
+ */
+#define PCS_CODE_HINTS 4096u
+extern const struct pcs_code *_Atomic pcs_code_hints[PCS_CODE_HINTS];
+
+PCS_INLINE const struct pcs_code *_Atomic *pcs_code_hint(uintptr_t address)
+{
+    return &pcs_code_hints[(address >> 3 ^ address >> 15) % PCS_CODE_HINTS];
+}
+
+/* Fills in every member but the size, if the hinted object is alive and around the address. Reading
+ * the state before and after shows that the rest belongs together. */
+PCS_INLINE bool pcs_code_by_hint(uintptr_t address, pcslot_code_info *info)
+{
+    const struct pcs_code *object = PCS_ACQUIRE(pcs_code_hint(address));
+    if (!object)
+        return false;
+    uint64_t state = PCS_ACQUIRE(&object->range.state);
+    uintptr_t start = PCS_ACQUIRE(&object->range.start);
+    size_t length = PCS_ACQUIRE(&object->range.length);
+    const char *name = PCS_ACQUIRE(&object->name);
+    void *data = PCS_ACQUIRE(&object->data);
+    const pcslot_layout *layout = PCS_ACQUIRE(&object->layout);
+    if (!start || address - start >= length || (uint32_t)state == PCS_RANGE_DEAD ||
+        PCS_ACQUIRE(&object->range.state) != state)
+        return false;
+    info->start = start;
+    info->length = length;
+    info->name = name;
+    info->data = data;
+    info->layout = layout;
+    info->code = state >> 32 << 32 | pcs_object_ref(object);
+    return true;
+}
+
 /* Looks in the registry, then in the code maps. Sets every member but the size. */
 bool pcs_code_lookup(uintptr_t address, pcslot_code_info *info);
 bool pcs_code_maps_lookup(uintptr_t address, pcslot_code_info *info);

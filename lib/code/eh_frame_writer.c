@@ -8,6 +8,7 @@ struct writer {
     size_t size;
     uintptr_t address; /* of the section, if pointers are relative to it; otherwise 0 */
     size_t functions;
+    uint8_t signing; /* in the last row */
 };
 
 #define RELATIVE (DW_EH_PE_pcrel | DW_EH_PE_sdata4)
@@ -68,6 +69,7 @@ static size_t begin_function(struct writer *w, const struct pcs_fde *fde)
     bool personality = fde->personality && !w->address;
     put_bytes(w, w->address ? "zR" : "zLP", personality ? 3 : 2);
     put_bytes(w, "S", fde->signal_frame);
+    put_bytes(w, "B", fde->b_key);
     put(w, 0, 1);
     put_uleb(w, fde->code_factor);
     put_sleb(w, fde->data_factor);
@@ -115,9 +117,11 @@ static void put_row(struct writer *w, uint32_t distance, const pcslot_layout *la
     put(w, distance, 4);
     put(w, DW_CFA_def_cfa, 1);
     put_uleb(w, by_fp ? PCS_REG_FP : PCS_REG_SP);
-    put_uleb(w, by_fp  ? -PCS_CHAIN_OFFSET * PCS_WORD
-                : edge ? edge->frame_size
-                       : layout->frame_size);
+    put_uleb(w, by_fp ? pcs_layout_above_fp(layout) : edge ? edge->frame_size : layout->frame_size);
+    put_saved(w, PCS_REG_RETURN, pcs_layout_saves_return(edge) ? layout->slot : 0);
+    if (w->signing != pcs_layout_signing(layout, edge))
+        put(w, DW_CFA_AARCH64_negate_ra_state, 1);
+    w->signing = pcs_layout_signing(layout, edge);
     for (int i = 0; i < PCS_SAVED_COUNT; i++)
         if (layout->saved[i])
             put_saved(w, pcs_saved_number[i],
@@ -131,10 +135,10 @@ static void make_up(struct writer *w, const pcslot_code_info *code, const pcslot
         .length = code->length,
         .code_factor = 1,
         .data_factor = -(int64_t)PCS_WORD,
-        .return_column = PCS_REG_PC,
+        .return_column = PCS_REG_RETURN,
+        .b_key = layout->signing == PCSLOT_SIGNED_B,
     };
     size_t start = begin_function(w, &fde);
-    put_saved(w, PCS_REG_PC, PCS_SLOT_OFFSET * (int32_t)PCS_WORD);
     put_row(w, 0, layout, NULL);
     uint32_t at = 0;
     for (const pcslot_edge *e = layout->edges; e && e < layout->edges + layout->edge_count; e++) {

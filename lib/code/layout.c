@@ -7,9 +7,21 @@
 #define CHAIN_OFFSET (PCS_CHAIN_OFFSET * (int32_t)PCS_WORD)
 #define SLOT_OFFSET (PCS_SLOT_OFFSET * (int32_t)PCS_WORD)
 
+/* Layouts leave half of the shared shapes to native code. */
+#define LAYOUT_SHAPES (PCS_SHAPES / 2)
+
+static const struct pcs_shape plain_shape = {
+    .size = -CHAIN_OFFSET,
+    .kind = PCS_SHAPE_FP,
+    .slot = PCS_SLOT_OFFSET,
+    .saves = 1,
+    .saved = {PCS_CHAIN_OFFSET},
+};
+
 const pcslot_layout pcs_plain_layout = {
     .kind = PCSLOT_LAYOUT_FRAME_POINTER,
-    .at_call = {PCS_SHAPE_FP | (pcs_shape)(uint8_t)PCS_CHAIN_OFFSET << 8, -CHAIN_OFFSET},
+    .at_call = &plain_shape,
+    .slot = SLOT_OFFSET,
     .saved = {CHAIN_OFFSET},
 };
 
@@ -18,17 +30,27 @@ static bool is_frame_size(size_t size)
     return size >= PCS_WORD && size <= INT32_MAX && size % PCS_WORD == 0;
 }
 
+static int64_t slot_of(const pcslot_layout_desc *desc)
+{
+    return desc->return_offset ? desc->return_offset : SLOT_OFFSET;
+}
+
+static bool is_word_of_frame(const pcslot_layout_desc *desc, int64_t offset)
+{
+    return offset < 0 && offset > INT32_MIN && offset % (int32_t)PCS_WORD == 0 &&
+           (desc->kind != PCSLOT_LAYOUT_FIXED_SIZE || offset >= -(int64_t)desc->frame_size);
+}
+
 /* A word of the frame, other than its return address. */
 static bool is_in_frame(const pcslot_layout_desc *desc, int32_t offset)
 {
-    return offset < SLOT_OFFSET && offset % (int32_t)PCS_WORD == 0 &&
-           (desc->kind != PCSLOT_LAYOUT_FIXED_SIZE || offset >= -(int64_t)desc->frame_size);
+    return is_word_of_frame(desc, offset) && offset != slot_of(desc);
 }
 
 static bool take_saved(const pcslot_layout_desc *desc, pcslot_layout *layout)
 {
     if (desc->kind == PCSLOT_LAYOUT_FRAME_POINTER)
-        layout->saved[0] = CHAIN_OFFSET;
+        layout->saved[0] = layout->slot - (int32_t)PCS_WORD;
     for (size_t i = 0; i < desc->saved_count; i++) {
         int index = pcs_saved_index(desc->saved[i].number);
         int32_t offset = desc->saved[i].offset;
@@ -42,15 +64,17 @@ static bool take_saved(const pcslot_layout_desc *desc, pcslot_layout *layout)
     return true;
 }
 
-static struct pcs_rule compact(const pcslot_layout *layout)
+static const struct pcs_shape *compact(const pcslot_layout *layout)
 {
-    struct pcs_rule rule = {PCS_SHAPE_FP, -CHAIN_OFFSET};
-    if (layout->kind == PCSLOT_LAYOUT_FIXED_SIZE)
-        rule = (struct pcs_rule){PCS_SHAPE_SP, layout->frame_size};
-    for (int i = 0; i < PCS_SAVED_COUNT; i++)
-        if (layout->saved[i] && !pcs_shape_save(&rule.shape, i, layout->saved[i]))
-            return (struct pcs_rule){0, 0};
-    return rule;
+    bool fixed = layout->kind == PCSLOT_LAYOUT_FIXED_SIZE;
+    struct pcs_shape shape = {
+        .size = (uint32_t)(fixed ? layout->frame_size : pcs_layout_above_fp(layout)),
+        .kind = fixed ? PCS_SHAPE_SP : PCS_SHAPE_FP,
+        .signing = layout->signing,
+    };
+    return pcs_shape_place(&shape, layout->slot, layout->saved, false)
+               ? pcs_shape_share(&shape, LAYOUT_SHAPES)
+               : NULL;
 }
 
 static bool check_arrays(const pcslot_layout_desc *desc)
@@ -59,7 +83,8 @@ static bool check_arrays(const pcslot_layout_desc *desc)
     for (size_t i = 0; i < desc->edge_count; i++) {
         const pcslot_edge *edge = &desc->edges[i];
         if (edge->begin < previous_end || edge->begin >= edge->end ||
-            !is_frame_size(edge->frame_size))
+            !(is_frame_size(edge->frame_size) ||
+              (!edge->frame_size && !pcs_layout_saves_return(edge))))
             return false;
         previous_end = edge->end;
     }
@@ -69,9 +94,10 @@ static bool check_arrays(const pcslot_layout_desc *desc)
         if (offset >= 0 ? offset % (int32_t)PCS_WORD != 0 : !is_in_frame(desc, offset))
             return false;
     }
+    int64_t spill_limit = desc->spill_offset < slot_of(desc) ? slot_of(desc) : 0;
     return !desc->spill_size ||
            (is_in_frame(desc, desc->spill_offset) && desc->spill_size % PCS_WORD == 0 &&
-            desc->spill_size <= (uint32_t)(SLOT_OFFSET - desc->spill_offset));
+            desc->spill_size <= spill_limit - desc->spill_offset);
 }
 
 static pcslot_status check_desc(const pcslot_layout_desc *desc)
@@ -83,8 +109,10 @@ static pcslot_status check_desc(const pcslot_layout_desc *desc)
         desc->code_word_count > PCSLOT_MAX_LAYOUT_ITEMS ||
         desc->eh_frame_size > PCSLOT_MAX_EH_FRAME_SIZE)
         return PCSLOT_ERR_LIMIT;
-    bool ok = (unsigned)desc->kind <= PCSLOT_LAYOUT_EH_FRAME &&
-              !(desc->flags & ~PCSLOT_LAYOUT_INTERRUPTIBLE) &&
+    uint32_t signing = desc->flags & ~PCSLOT_LAYOUT_INTERRUPTIBLE;
+    bool ok = (unsigned)desc->kind <= PCSLOT_LAYOUT_EH_FRAME && pcs_is_signing(signing) &&
+              (simple || !(signing || desc->return_offset)) &&
+              (PCS_LINK_REGISTER || slot_of(desc) == SLOT_OFFSET) &&
               (fixed ? is_frame_size(desc->frame_size) : !desc->frame_size) &&
               (desc->kind == PCSLOT_LAYOUT_CALLBACK) == (desc->step != NULL) &&
               (eh_frame ? desc->eh_frame && desc->eh_frame_size : !desc->eh_frame_size) &&
@@ -92,7 +120,8 @@ static pcslot_status check_desc(const pcslot_layout_desc *desc)
               desc->saved_count <= PCS_SAVED_COUNT &&
               (!desc->edge_count || (simple && desc->edges)) &&
               (!desc->code_word_count || desc->code_words);
-    return ok && check_arrays(desc) ? PCSLOT_OK : PCSLOT_ERR_INVALID;
+    return ok && is_word_of_frame(desc, slot_of(desc)) && check_arrays(desc) ? PCSLOT_OK
+                                                                             : PCSLOT_ERR_INVALID;
 }
 
 /* The host's unwinder aborts on what it cannot read, so every instruction is checked now. */
@@ -139,6 +168,8 @@ pcslot_status pcs_layout_create(const pcslot_layout_desc *desc, pcslot_layout **
     made->kind = desc->kind;
     made->flags = desc->flags;
     made->frame_size = desc->frame_size;
+    made->slot = (int32_t)slot_of(desc);
+    made->signing = (uint8_t)(desc->flags & ~PCSLOT_LAYOUT_INTERRUPTIBLE);
     made->edges = append(&tail, desc->edges, edges_size);
     made->edge_count = desc->edge_count;
     made->code_words = append(&tail, desc->code_words, words_size);
@@ -158,11 +189,13 @@ pcslot_status pcs_layout_create(const pcslot_layout_desc *desc, pcslot_layout **
         status = PCSLOT_ERR_INVALID;
     else if (desc->kind != PCSLOT_LAYOUT_CALLBACK)
         made->at_call = compact(made);
-    if (status == PCSLOT_OK)
-        *layout = made;
-    else
+    if (status != PCSLOT_OK) {
         pcs_free(made);
-    return status;
+        return status;
+    }
+    made->seal = PCS_SEAL_LAYOUT;
+    *layout = made;
+    return PCSLOT_OK;
 }
 
 void pcs_layout_retain(const pcslot_layout *layout)
@@ -173,8 +206,10 @@ void pcs_layout_retain(const pcslot_layout *layout)
 
 void pcs_layout_release(pcslot_layout *layout)
 {
-    if (layout && --layout->references == 0)
+    if (PCS_SEALED(layout, LAYOUT) && --layout->references == 0) {
+        layout->seal = PCS_SEAL_BROKEN;
         pcs_free(layout);
+    }
 }
 
 const pcslot_edge *pcs_layout_edge(const pcslot_layout *layout, uintptr_t offset)

@@ -2,18 +2,21 @@
 #ifndef PCS_LAYOUT_H
 #define PCS_LAYOUT_H
 
-#include "arch/arch.h"
+#include "base/seal.h"
 #include "dwarf/reader.h"
 #include "dwarf/shape.h"
 
 #pragma GCC visibility push(hidden)
 
 struct pcslot_layout {
+    _Atomic enum pcs_seal seal;
     _Atomic size_t references;
     pcslot_layout_kind kind;
     uint32_t flags;
     size_t frame_size;
-    struct pcs_rule at_call;        /* the same in compact form, if it has one */
+    const struct pcs_shape *at_call; /* the same in compact form, or NULL */
+    int32_t slot;                    /* the return address's offset from the caller's sp */
+    uint8_t signing;
     int32_t saved[PCS_SAVED_COUNT]; /* offsets from the caller's sp, by index; 0 if not saved */
     const pcslot_edge *edges;
     size_t edge_count;
@@ -37,6 +40,23 @@ PCS_INLINE const pcslot_layout *pcs_layout_of(const pcslot_code_info *code)
 void pcs_layout_retain(const pcslot_layout *layout);
 /* The edge around a code offset, or NULL. */
 const pcslot_edge *pcs_layout_edge(const pcslot_layout *layout, uintptr_t offset);
+
+/* From fp to the caller's sp, with PCSLOT_LAYOUT_FRAME_POINTER. */
+PCS_INLINE uintptr_t pcs_layout_above_fp(const pcslot_layout *layout)
+{
+    return (uintptr_t)-layout->saved[0];
+}
+
+/* Whether the return address is on the stack: in the edge, or with NULL in the body. */
+PCS_INLINE bool pcs_layout_saves_return(const pcslot_edge *edge)
+{
+    return !PCS_LINK_REGISTER || !edge || edge->saved >> PCS_REG_RETURN & 1;
+}
+
+PCS_INLINE uint8_t pcs_layout_signing(const pcslot_layout *layout, const pcslot_edge *edge)
+{
+    return !edge || edge->saved & PCSLOT_EDGE_SIGNED ? layout->signing : 0;
+}
 
 /* Whether the register of this index is on the stack: in the edge, or with NULL in the body. */
 PCS_INLINE bool pcs_layout_saves(const pcslot_layout *layout, const pcslot_edge *edge, int index)

@@ -5,6 +5,7 @@
 static struct pcs_radix code_index;
 struct pcs_range_set pcs_codes = {.pool = PCS_POOL(struct pcs_code), .index = &code_index};
 _Atomic uint64_t pcs_code_epoch;
+const struct pcs_code *_Atomic pcs_code_hints[PCS_CODE_HINTS];
 
 #define OBSERVED 1u
 #define PIN 2u
@@ -116,7 +117,7 @@ static void note_place(uintptr_t start)
 pcslot_status pcs_code_add_extra(const pcslot_code_info *info, struct pcs_code_extra *extra,
                                  pcslot_code *code)
 {
-    if (!pcs_struct_ok(info, sizeof *info))
+    if (!pcs_struct_ok(info, sizeof *info) || (info->layout && !PCS_SEALED(info->layout, LAYOUT)))
         return PCSLOT_ERR_INVALID;
     const char *name = info->name ? info->name : "";
     size_t name_size = strnlen(name, PCSLOT_MAX_NAME_LENGTH + 1) + 1;
@@ -232,10 +233,15 @@ pcslot_status pcs_code_get(pcslot_code code, pcslot_code_info *info)
 
 bool pcs_code_lookup(uintptr_t address, pcslot_code_info *info)
 {
+    if (pcs_code_by_hint(address, info))
+        return true;
     uint64_t handle;
     uintptr_t start;
     struct pcs_range *range = pcs_range_find(&pcs_codes, address, &handle, &start);
-    return (range && describe(range, handle, start, info)) || pcs_code_maps_lookup(address, info);
+    if (!range || !describe(range, handle, start, info))
+        return pcs_code_maps_lookup(address, info);
+    PCS_RELEASE(pcs_code_hint(address), (const struct pcs_code *)range);
+    return true;
 }
 
 pcslot_status pcs_code_find(uintptr_t address, pcslot_code_info *info)

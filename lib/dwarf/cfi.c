@@ -4,6 +4,7 @@
 
 /* Compilers nest DW_CFA_remember_state one deep. */
 #define MAX_REMEMBERED 8
+#define SIGN_STATE_COLUMN 34
 
 struct program {
     const struct pcs_fde *fde;
@@ -43,9 +44,12 @@ static int32_t skip_expression(struct program *p)
     return distance;
 }
 
-/* Columns past the general registers are of no interest. */
+/* Columns past the general registers are of no interest, but for the one that could make a return
+ * address signed without our knowing. */
 static void set(struct program *p, uint64_t number, enum pcs_how how, int32_t operand)
 {
+    if (PCS_LINK_REGISTER && number == SIGN_STATE_COLUMN)
+        pcs_read_fail(&p->code);
     if (number < PCS_REG_COUNT)
         p->row->registers[number] = (struct pcs_column){operand, (uint8_t)how, 0};
 }
@@ -59,12 +63,14 @@ static void restore(struct program *p, uint64_t number)
 static void advance(struct program *p, uint64_t units)
 {
     uint64_t bytes;
-    if (__builtin_mul_overflow(units, p->fde->code_factor, &bytes) || bytes >> 32)
+    if (__builtin_mul_overflow(units, p->fde->code_factor, &bytes) || bytes >> 32) {
         pcs_read_fail(&p->code);
-    else if (bytes > p->distance)
+    } else if (bytes > p->distance) {
         p->arrived = true;
-    else
+        p->row->length = (uint32_t)(bytes - p->distance);
+    } else {
         p->distance -= bytes;
+    }
 }
 
 static bool run_register_rule(struct program *p, uint8_t op)
@@ -156,6 +162,9 @@ static bool run_one(struct program *p)
             return false;
         *p->row = p->remembered[--p->depth];
         return true;
+    case DW_CFA_AARCH64_negate_ra_state:
+        p->row->signing ^= p->fde->b_key ? PCSLOT_SIGNED_B : PCSLOT_SIGNED_A;
+        return PCS_LINK_REGISTER;
     case DW_CFA_GNU_args_size:
         pcs_read_uleb(&p->code);
         return true;
@@ -190,7 +199,7 @@ pcslot_status pcs_cfi_row(const struct pcs_fde *fde, uintptr_t address, struct p
     p.row = row;
     p.initial = *row;
     p.depth = 0;
-    if (fde->return_column != PCS_REG_PC || !run(&p, fde->initial))
+    if (fde->return_column != PCS_REG_RETURN || !run(&p, fde->initial))
         return PCSLOT_ERR_BAD_UNWIND_INFO;
     p.initial = *row;
     if (!run(&p, fde->instructions) || row->cfa.how == PCS_SAME)

@@ -30,6 +30,7 @@ enum {
     DW_CFA_val_offset = 0x14,
     DW_CFA_val_offset_sf = 0x15,
     DW_CFA_val_expression = 0x16,
+    DW_CFA_AARCH64_negate_ra_state = 0x2d,
     DW_CFA_GNU_args_size = 0x2e,
     DW_CFA_GNU_negative_offset_extended = 0x2f,
     /* These three have their first operand in the low six bits. */
@@ -59,6 +60,8 @@ struct pcs_column {
 struct pcs_row {
     struct pcs_column cfa; /* the canonical frame address: normally the caller's sp */
     struct pcs_column registers[PCS_REG_COUNT];
+    uint32_t length; /* for how many bytes from the address it holds, or 0 for all the rest */
+    uint8_t signing; /* of the return address */
 };
 
 /* The row in force at `address`. UINTPTR_MAX runs, and so checks, all instructions. */

@@ -28,7 +28,9 @@ static bool read_augmentation(const uint8_t *letters, struct pcs_reader data, st
             fde->personality_indirect = encoding & DW_EH_PE_indirect;
         } else if (*letters == 'S') {
             fde->signal_frame = true;
-        } else {
+        } else if (*letters == 'B') {
+            fde->b_key = true;
+        } else if (*letters != 'G') { /* a frame with memory tags */
             return false;
         }
     }

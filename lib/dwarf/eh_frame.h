@@ -21,6 +21,7 @@ struct pcs_fde {
     bool personality_indirect;
     bool lsda_indirect;
     bool signal_frame;
+    bool b_key; /* return addresses are signed with the B key, if at all */
 };
 
 /* Reads the next FDE. `section` bounds the CIEs that it may refer to. Gives PCSLOT_END after the

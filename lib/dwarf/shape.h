@@ -1,12 +1,10 @@
-/* Compact unwind rules: what nearly every frame's DWARF row, or layout, comes down to. */
+/* Compact unwind rules: what nearly every frame's row, or layout, comes down to. */
 #ifndef PCS_SHAPE_H
 #define PCS_SHAPE_H
 
-#include "internal.h"
+#include "arch/arch.h"
 
-/* A shape is a rule without its frame size: the kind in the low byte, then a byte for each
- * callee-saved register with its place in words from the caller's sp, or 0. */
-typedef uint64_t pcs_shape;
+#pragma GCC visibility push(hidden)
 
 enum pcs_shape_kind {
     PCS_SHAPE_NONE,
@@ -16,28 +14,47 @@ enum pcs_shape_kind {
     PCS_SHAPE_OUTERMOST,
 };
 
-PCS_INLINE enum pcs_shape_kind pcs_shape_kind(pcs_shape shape)
-{
-    return (enum pcs_shape_kind)(uint8_t)shape;
-}
-
-PCS_INLINE intptr_t pcs_shape_saved(pcs_shape shape, int index)
-{
-    return (int8_t)(shape >> (8 + 8 * index));
-}
-
-struct pcs_rule {
-    pcs_shape shape;
-    uintptr_t size;
+/* Places count words from the caller's sp, and 0 means that the value is still in its register. */
+struct pcs_shape {
+    _Alignas(32) uint32_t size;
+    uint8_t kind;
+    uint8_t signing; /* of the return address */
+    int16_t slot;
+    uint16_t saves; /* a bit for each place in `saved` */
+    int16_t saved[PCS_SAVED_COUNT];
 };
 
-/* Notes where a register is saved, in bytes from the caller's sp. False if no shape can
- * say that. */
-PCS_INLINE bool pcs_shape_save(pcs_shape *shape, int index, int32_t offset)
+/* Shapes are shared and never freed, so that a number can stand for one. A large program has a few
+ * thousand. Number 0 is of the kind PCS_SHAPE_NONE. */
+#define PCS_SHAPE_BITS 15
+#define PCS_SHAPES (1u << PCS_SHAPE_BITS)
+
+extern struct pcs_shape pcs_shapes[PCS_SHAPES];
+
+/* The shared copy, or NULL if there is none and `limit` numbers are taken. */
+const struct pcs_shape *pcs_shape_share(const struct pcs_shape *shape, unsigned limit);
+
+/* Notes where the return address and the registers are, in bytes from the caller's sp. False if no
+ * shape can say that. At a call, what a step reads must lie inside the frame. */
+bool pcs_shape_place(struct pcs_shape *shape, int32_t slot, const int32_t *saved, bool interrupted);
+
+PCS_INLINE uintptr_t *pcs_shape_slot(const struct pcs_shape *shape, uintptr_t caller_sp)
 {
-    int32_t words = offset / (int32_t)PCS_WORD;
-    *shape |= (pcs_shape)(uint8_t)words << (8 + 8 * index);
-    return words < 0 && words >= INT8_MIN && offset % (int32_t)PCS_WORD == 0;
+    return (uintptr_t *)caller_sp + (PCS_LINK_REGISTER ? shape->slot : PCS_SLOT_OFFSET);
 }
+
+PCS_INLINE void pcs_shape_apply(const struct pcs_shape *shape, uintptr_t caller_sp,
+                                uintptr_t **saved)
+{
+    unsigned saves = shape->saves;
+    if (!saves)
+        return;
+#pragma GCC unroll 16
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        if (saves >> i & 1)
+            saved[i] = (uintptr_t *)caller_sp + shape->saved[i];
+}
+
+#pragma GCC visibility pop
 
 #endif

@@ -138,7 +138,7 @@ PCS_INLINE pcslot_status add_edit(pcslot_reloc *reloc, struct edit edit,
 static pcslot_status add_word(pcslot_reloc *reloc, uintptr_t *word, const pcslot_code_info *code,
                               uintptr_t answer)
 {
-    return add_edit(reloc, (struct edit){.site = {word, NULL}, .from = *word}, code, answer);
+    return add_edit(reloc, (struct edit){.site = {.word = word}, .from = *word}, code, answer);
 }
 
 pcslot_status pcs_reloc_add_word(pcslot_reloc *reloc, uintptr_t *word, pcslot_code code)
@@ -270,7 +270,8 @@ static void write_edits(pcslot_reloc *reloc)
     PCS_EACH_ITEM (struct edit, edit, &reloc->edits) {
         if (edit->to == edit->from)
             continue;
-        if (!edit->is_pc || (!pcs_other_tracers() && *edit->site.word == edit->from)) {
+        if (!edit->is_pc ||
+            (!PCS_LINK_REGISTER && !pcs_other_tracers() && *edit->site.word == edit->from)) {
             if (*edit->site.word == edit->from)
                 *edit->site.word = edit->to;
             continue;

@@ -15,9 +15,11 @@ static void find_spill_area(const struct pcs_walk *walk, pcslot_roots *roots)
         return;
     }
     uintptr_t *low = (uintptr_t *)frame->sp;
-    uintptr_t *high = (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET;
+    uintptr_t *high = (uintptr_t *)frame->caller_sp;
+    if (frame->return_slot >= low && frame->return_slot < high)
+        high = frame->return_slot;
     for (int i = 0; i < PCS_SAVED_COUNT; i++) {
-        uintptr_t *saved = layout->at_call.shape
+        uintptr_t *saved = layout->at_call
                                ? (uintptr_t *)((char *)frame->caller_sp + layout->saved[i])
                                : walk->next.saved[i];
         if (saved >= low && saved < high)

@@ -5,12 +5,14 @@
  * safe to touch, and its hook may fire later to no effect. Watermarks come from a pool, so even a
  * destroyed one can still be read. */
 #include "base/pool.h"
+#include "base/seal.h"
 #include "gc/mutator.h"
 #include "hook/hook.h"
 #include "walk/walk.h"
 
 struct pcslot_watermark {
     struct pcs_pooled pooled;
+    _Atomic enum pcs_seal seal;
     uint32_t walk_flags;
     _Atomic uintptr_t serial; /* 0 if there is no mark */
     pcslot_frame_fn on_enter;
@@ -33,6 +35,7 @@ pcslot_status pcs_watermark_create(const pcslot_watermark_options *options,
     pcslot_watermark *made = pcs_pool_take(&watermarks);
     if (!made)
         return PCSLOT_ERR_NO_MEMORY;
+    made->seal = PCS_SEAL_WATERMARK;
     made->walk_flags = options->walk_flags;
     made->on_enter = options->on_enter;
     made->data = options->data;
@@ -48,9 +51,11 @@ void pcs_watermark_clear(pcslot_watermark *watermark)
 
 void pcs_watermark_destroy(pcslot_watermark *watermark)
 {
+    if (!PCS_SEALED(watermark, WATERMARK))
+        return;
+    watermark->seal = PCS_SEAL_BROKEN;
     pcs_watermark_clear(watermark);
-    if (watermark)
-        pcs_pool_give(&watermarks, watermark);
+    pcs_pool_give(&watermarks, watermark);
 }
 
 /* This watermark's hook on a slot, current or not. */
@@ -81,7 +86,7 @@ static pcslot_status can_be_marked(const struct pcs_walk *walk)
         !walk->frame.slot)
         return PCSLOT_ERR_NOT_AT_CALL;
     /* The mark is moving out of the code that fires a redirection, which will bypass the slot. */
-    if (walk->frame.slot == pcs_this_thread.changing)
+    if (pcs_walk_site(walk).slot == pcs_this_thread.changing)
         return PCSLOT_ERR_BUSY;
     return pcs_walk_may_set_pc(walk);
 }
@@ -126,7 +131,8 @@ static void tidy(const pcslot_watermark *watermark, struct pcs_walk *walk)
 pcslot_status pcs_watermark_set(pcslot_watermark *watermark, const pcslot_frame *frame)
 {
     struct pcs_walk *walk = pcs_walk_of_frame(frame);
-    pcslot_status status = watermark && walk ? can_be_marked(walk) : PCSLOT_ERR_INVALID;
+    pcslot_status status =
+        PCS_SEALED(watermark, WATERMARK) && walk ? can_be_marked(walk) : PCSLOT_ERR_INVALID;
     return status == PCSLOT_OK ? mark(watermark, &walk->session, pcs_walk_site(walk)) : status;
 }
 
@@ -134,9 +140,9 @@ pcslot_status pcs_watermark_scan(pcslot_watermark *watermark, pcslot_iter *iter,
                                  pcslot_frame_fn visit, void *data)
 {
     struct pcs_walk *walk = pcs_walk_of_iter(iter);
-    if (!watermark || !walk || !visit)
+    if (!PCS_SEALED(watermark, WATERMARK) || !walk || !visit)
         return PCSLOT_ERR_INVALID;
-    struct pcs_site top = {NULL, NULL};
+    struct pcs_site top = pcs_site_at(NULL);
     const pcslot_frame *frame;
     pcslot_status status;
     bool shunned = false;
@@ -305,7 +311,7 @@ static void cross_by_jump(pcslot_iter *iter, void *data)
 
 pcslot_status pcs_watermark_before_jump(pcslot_watermark *watermark, const void *target)
 {
-    if (!watermark || !target)
+    if (!PCS_SEALED(watermark, WATERMARK) || !target)
         return PCSLOT_ERR_INVALID;
     struct crossing crossing = {watermark, target, PCSLOT_OK};
     pcs_no_stop_begin();

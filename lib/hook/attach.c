@@ -10,7 +10,7 @@ static pcslot_status begin(struct pcs_session *session, struct pcs_site site,
         *outer = pcs_change_begin(site.slot);
         pcslot_status status = pcs_chain_follow_to_write(session, site, chain);
         /* An unwinder is leaving through this slot, and has put its destination there. */
-        if (status == PCSLOT_OK && *chain->end == (uintptr_t)pcs_landing_pad)
+        if (status == PCSLOT_OK && chain->pc == (uintptr_t)pcs_landing_pad)
             status = PCSLOT_ERR_BUSY;
         if (status == PCSLOT_OK && !(*cell = pcs_stash_make_cell(site.slot)))
             status = PCSLOT_ERR_NO_MEMORY;
@@ -60,7 +60,7 @@ pcslot_status pcs_hook_attach(struct pcs_session *session, struct pcs_site site,
     if (status != PCSLOT_OK)
         return status;
     status = chain.record ? add_newest(site.slot, cell, hook)
-                          : add_first(session, site, cell, *chain.end, hook, 0);
+                          : add_first(session, site, cell, chain.pc, hook, 0);
     pcs_change_end(outer);
     return status;
 }
@@ -104,7 +104,7 @@ pcslot_status pcs_hook_redirect(struct pcs_session *session, struct pcs_site sit
     if (status != PCSLOT_OK)
         return status;
     status = chain.record ? add_oldest(site.slot, cell, &hook)
-                          : add_first(session, site, cell, *chain.end, &hook, REDIRECTION);
+                          : add_first(session, site, cell, chain.pc, &hook, REDIRECTION);
     pcs_change_end(outer);
     return status;
 }

@@ -8,7 +8,7 @@ static void deliver(void *argument, void *vectors)
 {
     (void)vectors;
     struct pcs_report *report = argument;
-    int saved_errno = pcs_os_errno();
+    pcs_errno saved_errno = pcs_os_errno();
     report->on_return(&report->ret, report->data);
     pcs_os_set_errno(saved_errno);
 }
@@ -43,7 +43,7 @@ static pcslot_status detach(struct pcs_session *session, struct pcs_site site,
     if (!newer && !older && chain.read_only)
         return PCSLOT_ERR_READ_ONLY;
 
-    pcs_report_fill(report, record, site.slot, *chain.end, PCSLOT_UNHOOKED);
+    pcs_report_fill(report, record, site.slot, chain.pc, PCSLOT_UNHOOKED);
     if (newer) {
         newer->link = (uintptr_t)older | (newer->link & PCS_RECORD_FLAGS);
         pcs_record_give(site.slot, record);
@@ -98,6 +98,7 @@ pcslot_status pcs_unhook_slot(uintptr_t *slot, pcslot_return_fn on_return)
 {
     struct pcs_session session;
     pcs_session_start(&session, 0);
-    return pcs_is_word(slot) ? pcs_unhook_site(&session, pcs_site_at(slot), on_return)
-                             : PCSLOT_ERR_INVALID;
+    struct pcs_site site;
+    pcslot_status status = pcs_site_find(slot, &site);
+    return status == PCSLOT_OK ? pcs_unhook_site(&session, site, on_return) : status;
 }

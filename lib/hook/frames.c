@@ -7,17 +7,14 @@ pcslot_status pcs_hook_frame(const pcslot_frame *frame, const pcslot_hook *hook)
     struct pcs_walk *walk = pcs_walk_of_frame(frame);
     if (!walk || !pcs_hook_is_valid(hook))
         return PCSLOT_ERR_INVALID;
-    /* The trampoline finds its record by sp. That rules out the outermost frame, a signal frame,
-     * and one that holds its return address in a register. */
-    if (!frame->caller_sp || frame->return_slot != (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET)
+    if (!pcs_walk_returns_plainly(walk))
         return PCSLOT_ERR_NOT_AT_CALL;
     pcslot_hook own = *hook;
     if (!(own.flags & PCSLOT_HOOK_GENERAL_ONLY))
         own.flags |= PCSLOT_HOOK_KEEP_ALL;
-    pcslot_status status = pcs_walk_may_change(walk, frame->return_slot);
-    if (status != PCSLOT_OK)
-        return status;
-    return pcs_hook_attach(&walk->session, pcs_site_at(frame->return_slot), &own);
+    struct pcs_site site = pcs_walk_return_site(walk);
+    pcslot_status status = pcs_walk_may_change(walk, site.slot);
+    return status == PCSLOT_OK ? pcs_hook_attach(&walk->session, site, &own) : status;
 }
 
 pcslot_status pcs_unhook_stack(pcslot_iter *iter, pcslot_return_fn on_return)

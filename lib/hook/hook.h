@@ -2,8 +2,7 @@
 #ifndef PCS_HOOK_H
 #define PCS_HOOK_H
 
-#include "arch/arch.h"
-#include "resolve/resolve.h"
+#include "walk/slots.h"
 
 #pragma GCC visibility push(hidden)
 

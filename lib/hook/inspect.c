@@ -3,24 +3,27 @@
 
 int pcs_is_trampoline(uintptr_t address)
 {
-    return address == (uintptr_t)pcs_trampoline;
+    return pcs_strip(address) == (uintptr_t)pcs_trampoline;
 }
 
 pcslot_status pcs_hook_each(uintptr_t *slot, pcslot_hook_visit_fn visit, void *context)
 {
-    if (!pcs_is_word(slot) || !visit)
+    if (!visit)
         return PCSLOT_ERR_INVALID;
     struct pcs_session session;
     struct pcs_chain chain;
     pcs_session_start(&session, 0);
-    pcslot_status status = pcs_chain_follow(&session, pcs_site_at(slot), &chain);
+    struct pcs_site site;
+    pcslot_status status = pcs_site_find(slot, &site);
+    if (status == PCSLOT_OK)
+        status = pcs_chain_follow(&session, site, &chain);
     if (status != PCSLOT_OK)
         return status;
     status = PCSLOT_ERR_NOT_FOUND;
     for (struct pcs_record *record = chain.record; record && !(record->link & PCS_RECORD_REDIRECT);
          record = pcs_record_older(record)) {
         struct pcs_report report;
-        pcs_report_fill(&report, record, slot, *chain.end, PCSLOT_PENDING);
+        pcs_report_fill(&report, record, site.slot, chain.pc, PCSLOT_PENDING);
         report.ret.exit_cycles = 0;
         visit(&report.ret, report.on_return, report.data, context);
         status = PCSLOT_OK;

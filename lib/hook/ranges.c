@@ -16,11 +16,11 @@ static uintptr_t *next_live(uintptr_t low, uintptr_t high)
  * time. So records are taken inline, where only one of our slots is in use. */
 PCS_INLINE void abandon(uintptr_t low, uintptr_t high)
 {
-    const uintptr_t *own = (uintptr_t *)__builtin_dwarf_cfa() + PCS_SLOT_OFFSET;
     for (uintptr_t *slot; (slot = next_live(low, high));) {
         struct pcs_report report;
         uintptr_t *outer = pcs_change_begin(slot);
-        bool running = slot == own && *own == (uintptr_t)pcs_trampoline;
+        bool running =
+            slot == PCS_OWN_KEY() && pcs_strip(*PCS_OWN_SLOT()) == (uintptr_t)pcs_trampoline;
         bool taken = !running && pcs_record_take_dead(slot, &report);
         pcs_change_end(outer);
         if (taken)

@@ -2,7 +2,6 @@
  *
  * At each word every resolver is asked, and ours last: a tracer that has put our trampoline back
  * into a slot for a time still holds a copy that a writer must pass. */
-#include "arch/arch.h"
 #include "resolve/resolve.h"
 
 struct asking {
@@ -27,7 +26,7 @@ static pcslot_query query_for(const struct asking *asking, unsigned seat, uintpt
     }
     return (pcslot_query){
         .word = word,
-        .slot = asking->site.slot ? asking->site.slot : asking->site.word,
+        .slot = asking->site.slot && !PCS_LINK_REGISTER ? asking->site.slot : asking->site.word,
         .previous = asking->answered & 1u << seat ? asking->previous[seat] : NULL,
         .thread = session->thread ? session->thread : pcs_os_thread_self(),
         .cursor = &session->cursors[seat],
@@ -70,7 +69,7 @@ static pcslot_status ask_one(struct asking *asking, unsigned seat, struct pcs_ch
 
 static pcslot_status ask_ours(const struct asking *asking, struct pcs_chain *chain)
 {
-    if (*chain->end != (uintptr_t)pcs_trampoline || !asking->site.slot)
+    if (pcs_strip(*chain->end) != (uintptr_t)pcs_trampoline || !asking->site.slot)
         return PCSLOT_END;
     chain->record = pcs_stash_live(asking->site.slot);
     if (!chain->record)
@@ -94,6 +93,21 @@ static pcslot_status ask_all(struct asking *asking, struct pcs_chain *chain)
     return ask_ours(asking, chain);
 }
 
+/* Only the unwind tables can say whether the slot is signed, since a signature may be all zeros. A
+ * stash is taken to be signed if it looks so. */
+static void replace_word(const struct pcs_site *site, uintptr_t *word, uintptr_t from, uintptr_t to)
+{
+    uintptr_t old = *word;
+    if (pcs_strip(old) != from)
+        return;
+    if (word == site->word || old != from)
+        to = pcs_sign(to, site->signing, (uintptr_t)site->slot + PCS_WORD);
+    /* An exchange, as the tracer of a thread that runs on may be hooking the slot again. */
+    __sync_bool_compare_and_swap(word, old, to);
+    if (word == site->word && site->twin && *site->twin == old)
+        *site->twin = to;
+}
+
 /* Finds a cycle of any length by Brent's method. If `from` differs from `to`, each word that holds
  * `from` is changed once the resolvers have seen it. */
 static pcslot_status traverse(struct asking *asking, struct pcs_chain *chain, uintptr_t from,
@@ -104,9 +118,9 @@ static pcslot_status traverse(struct asking *asking, struct pcs_chain *chain, ui
     for (size_t steps = 1;; steps++) {
         uintptr_t *word = chain->end;
         pcslot_status status = ask_all(asking, chain);
-        /* An exchange, as the tracer of a thread that runs on may be hooking the slot again. */
-        if (from != to && *word == from)
-            __sync_bool_compare_and_swap(word, from, to);
+        if (from != to)
+            replace_word(&asking->site, word, from, to);
+        chain->pc = pcs_strip(*chain->end);
         if (status != PCSLOT_OK)
             return status == PCSLOT_END ? PCSLOT_OK : status;
         if (chain->end == landmark)
@@ -133,12 +147,12 @@ pcslot_status pcs_chain_follow(struct pcs_session *session, struct pcs_site site
 }
 
 /* The kernel's return probes have no resolver. A walk finds that their trampoline is no known code,
- * and only then asks whether it is one; callers that have nothing but a slot ask here. */
-static pcslot_status follow_to_code(struct pcs_session *session, struct pcs_site site,
-                                    struct pcs_chain *chain)
+ * and only then asks whether it is one. */
+pcslot_status pcs_chain_follow_to_code(struct pcs_session *session, struct pcs_site site,
+                                       struct pcs_chain *chain)
 {
     pcslot_status status = pcs_chain_follow(session, site, chain);
-    if (status == PCSLOT_OK && pcs_os_is_return_probe(*chain->end))
+    if (status == PCSLOT_OK && pcs_os_is_return_probe(chain->pc))
         return PCSLOT_ERR_UNREACHABLE;
     return status;
 }
@@ -148,7 +162,7 @@ pcslot_status pcs_chain_follow_to_write(struct pcs_session *session, struct pcs_
 {
     if (site.slot && pcs_arch_shadow_stack())
         return PCSLOT_ERR_UNSUPPORTED;
-    pcslot_status status = follow_to_code(session, site, chain);
+    pcslot_status status = pcs_chain_follow_to_code(session, site, chain);
     return status == PCSLOT_OK && chain->read_only ? PCSLOT_ERR_READ_ONLY : status;
 }
 
@@ -177,37 +191,7 @@ pcslot_status pcs_chain_set(struct pcs_session *session, struct pcs_site site, u
     uintptr_t *outer = pcs_change_begin(site.slot);
     pcslot_status status = pcs_chain_follow_to_write(session, site, &chain);
     if (status == PCSLOT_OK)
-        pcs_chain_replace(session, site, *chain.end, pc);
+        pcs_chain_replace(session, site, chain.pc, pc);
     pcs_change_end(outer);
     return status;
-}
-
-static pcslot_status follow_own(uintptr_t *slot, struct pcs_chain *chain)
-{
-    struct pcs_session session;
-    pcs_session_start(&session, 0);
-    return pcs_is_word(slot) ? follow_to_code(&session, pcs_site_at(slot), chain)
-                             : PCSLOT_ERR_INVALID;
-}
-
-uintptr_t *pcs_resolve(uintptr_t *slot)
-{
-    struct pcs_chain chain;
-    return follow_own(slot, &chain) == PCSLOT_OK ? chain.end : NULL;
-}
-
-pcslot_status pcs_slot_get(uintptr_t *slot, uintptr_t *pc)
-{
-    struct pcs_chain chain;
-    pcslot_status status = pc ? follow_own(slot, &chain) : PCSLOT_ERR_INVALID;
-    if (status == PCSLOT_OK)
-        *pc = *chain.end;
-    return status;
-}
-
-pcslot_status pcs_slot_set(uintptr_t *slot, uintptr_t pc)
-{
-    struct pcs_session session;
-    pcs_session_start(&session, 0);
-    return pcs_is_word(slot) ? pcs_chain_set(&session, pcs_site_at(slot), pc) : PCSLOT_ERR_INVALID;
 }

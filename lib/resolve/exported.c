@@ -3,6 +3,7 @@
  * The loader's list is locked while it is read, and holding a module takes another of its locks, so
  * candidates are listed first and held afterwards. */
 #include "base/pool.h"
+#include "base/settings.h"
 #include "resolve/resolve.h"
 
 static const char *const symbols[] = {"pcslot_tracer_resolver", "ResolveReturnAddressLocation"};
@@ -115,7 +116,7 @@ pcslot_status pcs_resolver_refresh(void)
 
 bool pcs_resolve_init(void)
 {
-    switched_off = pcs_os_setting_is_off("PCSLOT_RESOLVE");
+    switched_off = pcs_setting_is_off("PCSLOT_RESOLVE");
     pcs_resolver_refresh();
     return !switched_off;
 }

@@ -2,6 +2,7 @@
 #ifndef PCS_RESOLVE_H
 #define PCS_RESOLVE_H
 
+#include "arch/arch.h"
 #include "base/roster.h"
 #include "stack/stash.h"
 
@@ -54,16 +55,33 @@ PCS_INLINE void pcs_session_start(struct pcs_session *session, pcslot_thread oth
 /* Where a chain starts. */
 struct pcs_site {
     uintptr_t *word; /* the slot, or a copy of it in a saved context */
-    uintptr_t *slot; /* NULL if the word is an interrupted pc */
+    /* The key that our hooks are filed under: see PCS_OWN_KEY. NULL if the word is an interrupted
+     * pc. */
+    uintptr_t *slot;
+    /* A link register that may hold the word's value too. Unwind tables go on naming the stack for
+     * some instructions after an epilogue has loaded it. */
+    uintptr_t *twin;
+    uint8_t signing;
 };
 
+/* For a slot that is its own key, and not signed. */
 PCS_INLINE struct pcs_site pcs_site_at(uintptr_t *slot)
 {
-    return (struct pcs_site){slot, slot};
+    return (struct pcs_site){.word = slot, .slot = slot};
+}
+
+/* For the slot of a frame that returns to `caller_sp`. */
+PCS_INLINE struct pcs_site pcs_site_of(uintptr_t *slot, uintptr_t caller_sp, unsigned signing)
+{
+    if (!PCS_LINK_REGISTER || !slot)
+        return pcs_site_at(slot);
+    return (struct pcs_site){slot, (uintptr_t *)caller_sp + PCS_SLOT_OFFSET, NULL,
+                             (uint8_t)signing};
 }
 
 struct pcs_chain {
     uintptr_t *end;            /* where the real address is; after an error, the last word seen */
+    uintptr_t pc;              /* what it holds, without a signature */
     const char *owner;         /* the first resolver that answered, or NULL */
     struct pcs_record *record; /* our newest hook, if the chain goes through ours */
     bool read_only;
@@ -71,6 +89,9 @@ struct pcs_chain {
 
 pcslot_status pcs_chain_follow(struct pcs_session *session, struct pcs_site site,
                                struct pcs_chain *chain);
+/* The same for a caller that has only a slot, and no walk to tell it of a kernel return probe. */
+pcslot_status pcs_chain_follow_to_code(struct pcs_session *session, struct pcs_site site,
+                                       struct pcs_chain *chain);
 /* The same for a writer, so it fails unless the end can be changed. */
 pcslot_status pcs_chain_follow_to_write(struct pcs_session *session, struct pcs_site site,
                                         struct pcs_chain *chain);

@@ -13,7 +13,7 @@ void pcs_pages_notify(pcslot_page_event event, void *start, size_t size)
 {
     PCS_EACH_BIT (seat, PCS_RELAXED(&roster.active)) {
         if (pcs_roster_enter(&roster, seat)) {
-            int saved_errno = pcs_os_errno();
+            pcs_errno saved_errno = pcs_os_errno();
             observers[seat].observe(event, start, size, observers[seat].data);
             pcs_os_set_errno(saved_errno);
             pcs_roster_leave(&roster, seat);

@@ -23,7 +23,8 @@
 #define PCS_RECORD_LIVE 0x08u
 #define PCS_RECORD_REDIRECT 0x10u   /* not a hook but a redirection; always the oldest record */
 #define PCS_RECORD_REDIRECTED 0x20u /* this record or an older one is a redirection */
-#define PCS_RECORD_FLAGS 0x3fu
+#define PCS_RECORD_PAIRED ((uintptr_t)1 << 63) /* see arch/shortcut.h */
+#define PCS_RECORD_FLAGS (0x3fu | PCS_RECORD_PAIRED)
 
 struct pcs_record {
     _Alignas(64) uintptr_t pc; /* the stash. Only the newest record's is kept current */

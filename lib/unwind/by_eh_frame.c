@@ -4,11 +4,12 @@
 /* Static programs, and those that lld links, have no entries for their PLT. */
 static pcslot_status describe_plt(uintptr_t pc, const struct pcs_span *text, struct pcs_row *row)
 {
-    size_t size = pcs_plt_frame_size((const uint8_t *)pc, text->start, text->end);
-    if (!size)
+    size_t size;
+    if (!pcs_plt_frame_size((const uint8_t *)pc, text->start, text->end, &size))
         return PCSLOT_ERR_NO_UNWIND_INFO;
     *row = (struct pcs_row){.cfa = {(int32_t)size, PCS_IS_OFFSET, PCS_REG_SP}};
-    row->registers[PCS_REG_PC] =
+    if (size)
+        row->registers[PCS_REG_RETURN] =
             (struct pcs_column){PCS_SLOT_OFFSET * (int32_t)PCS_WORD, PCS_AT_OFFSET, 0};
     return PCSLOT_OK;
 }

@@ -12,8 +12,7 @@
 #define MAX_GROWTHS 4
 #define GROWTHS_MASK 15u
 
-_Atomic pcs_shape pcs_shapes[PCS_SHAPES];
-_Atomic uint64_t pcs_trail[PCS_TRAIL_ENTRIES];
+_Alignas(64) pcs_guess pcs_trail[PCS_TRAIL_LINES * PCS_TRAIL_RUN];
 
 static _Alignas(64) struct pcs_cache_bucket first_table[FIRST_BUCKETS];
 /* The table's address, with the number of growths in the low bits. */
@@ -41,7 +40,7 @@ static PCS_NOINLINE void forget_all(const struct pcs_view *view, uint64_t new_ep
         for (size_t way = 0; way < 2; way++)
             if (PCS_RELAXED(&view->buckets[i].ways[way]))
                 PCS_SET_RELAXED(&view->buckets[i].ways[way], 0);
-    for (size_t i = 0; i < PCS_TRAIL_ENTRIES; i++)
+    for (size_t i = 0; i < PCS_COUNT(pcs_trail); i++)
         if (PCS_RELAXED(&pcs_trail[i]))
             PCS_SET_RELAXED(&pcs_trail[i], 0);
     PCS_RELEASE(&epoch, new_epoch); /* others skip the work only once it is all done */
@@ -57,23 +56,6 @@ void pcs_view_open(struct pcs_view *view)
         forget_all(view, wanted);
 }
 
-/* The shape's number, or 0 if the table of shapes is full. Real programs have a few dozen. */
-static uint64_t intern(pcs_shape shape)
-{
-    uint64_t first = shape * 0x9e3779b97f4a7c15u >> (64 - PCS_CACHE_SHAPE_BITS);
-    for (uint64_t step = 0; step < PCS_SHAPES; step++) {
-        uint64_t number = (first + step) % PCS_SHAPES;
-        if (!number)
-            continue;
-        pcs_shape there = PCS_ACQUIRE(&pcs_shapes[number]);
-        if (!there && atomic_compare_exchange_strong(&pcs_shapes[number], &there, shape))
-            return number;
-        if (there == shape)
-            return number;
-    }
-    return 0;
-}
-
 static void count_eviction(struct pcs_view *view, char *current)
 {
     uintptr_t growths = (uintptr_t)current & GROWTHS_MASK;
@@ -86,18 +68,18 @@ static void count_eviction(struct pcs_view *view, char *current)
     evictions = 0;
 }
 
-void pcs_cache_put(struct pcs_view *view, uintptr_t pc, bool interrupted, struct pcs_rule rule)
+void pcs_cache_put(struct pcs_view *view, uintptr_t pc, bool interrupted,
+                   const struct pcs_shape *shape)
 {
-    uint64_t words = rule.size / PCS_WORD;
-    uint64_t shape =
-        pc < PCS_ADDRESS_LIMIT && !(words >> PCS_CACHE_SIZE_BITS) ? intern(rule.shape) : 0;
-    if (!shape)
+    if (pc >= PCS_ADDRESS_LIMIT)
         return;
+    uint64_t number = (uint64_t)(shape - pcs_shapes);
+    uint64_t words = shape->size / PCS_WORD >> PCS_CACHE_SIZE_BITS ? 0 : shape->size / PCS_WORD;
     char *current = take_table(view);
     uint64_t key = pcs_view_key(view->windows, pc) | (interrupted ? PCS_KEY_INTERRUPTED : 0);
     struct pcs_cache_bucket *bucket = pcs_view_bucket(view, key);
     uint64_t entry =
-        key >> PCS_CACHE_INDEX_BITS << PCS_CACHE_TAG_SHIFT | shape << PCS_CACHE_SIZE_BITS | words;
+        key >> PCS_CACHE_INDEX_BITS << PCS_CACHE_TAG_SHIFT | number << PCS_CACHE_SIZE_BITS | words;
     uint64_t newer = PCS_ACQUIRE(&bucket->ways[0]);
     if (newer == entry)
         return;

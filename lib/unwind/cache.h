@@ -1,8 +1,8 @@
 /* The cache from a native pc to its compact unwind rule.
  *
  * An entry is a single word, so any thread or signal handler can read or replace it with no lock
- * and never sees half of one. It holds the key's upper bits, the number of a shape, and a frame
- * size.
+ * and never sees half of one. It holds the key's upper bits, the number of a shape, and a copy
+ * of its size if that fits, which saves the next step a load.
  *
  * The key for a pc in a permanent module is the pc itself. A module that can be unloaded gets a
  * range of made-up keys, by its build ID, and a walk finds that range once (a window). Other code
@@ -11,7 +11,6 @@
 #ifndef PCS_CACHE_H
 #define PCS_CACHE_H
 
-#include "arch/arch.h"
 #include "dwarf/shape.h"
 #include "os/os.h"
 
@@ -20,10 +19,8 @@
 #define PCS_KEY_UNLOADABLE ((uint64_t)1 << PCS_ADDRESS_BITS)
 #define PCS_KEY_INTERRUPTED ((uint64_t)2 << PCS_ADDRESS_BITS)
 #define PCS_CACHE_INDEX_BITS 12 /* of the key, which an entry's place implies */
-#define PCS_CACHE_SIZE_BITS 16
-#define PCS_CACHE_SHAPE_BITS 10
-#define PCS_CACHE_TAG_SHIFT (PCS_CACHE_SIZE_BITS + PCS_CACHE_SHAPE_BITS)
-#define PCS_SHAPES (1u << PCS_CACHE_SHAPE_BITS)
+#define PCS_CACHE_SIZE_BITS 11
+#define PCS_CACHE_TAG_SHIFT (PCS_CACHE_SIZE_BITS + PCS_SHAPE_BITS)
 
 struct pcs_cache_bucket {
     _Atomic uint64_t ways[2];
@@ -46,7 +43,15 @@ struct pcs_view {
     struct pcs_window windows[PCS_WINDOWS]; /* the first is the one in use */
 };
 
-extern _Atomic pcs_shape pcs_shapes[PCS_SHAPES];
+struct pcs_hit {
+    const struct pcs_shape *shape;
+    uintptr_t size; /* the shape's */
+};
+
+PCS_INLINE struct pcs_hit pcs_hit_of(const struct pcs_shape *shape)
+{
+    return (struct pcs_hit){shape, shape->size};
+}
 
 /* From a pc to the next one is a chain of dependent operations, whose length sets a walk's speed.
  * So the window is a branch and not a conditional move, and the index comes out ready to use. */
@@ -64,23 +69,35 @@ PCS_INLINE struct pcs_cache_bucket *pcs_view_bucket(const struct pcs_view *view,
     return (struct pcs_cache_bucket *)(void *)((char *)view->buckets + (offset & view->mask));
 }
 
-/* A miss has the shape 0. */
-PCS_INLINE struct pcs_rule pcs_cache_get(const struct pcs_view *view, uintptr_t pc,
-                                         bool interrupted)
+/* A miss has the kind PCS_SHAPE_NONE. */
+PCS_INLINE struct pcs_hit pcs_cache_at(const struct pcs_view *view, uint64_t key)
 {
-    uint64_t key = pcs_view_key(view->windows, pc) | (interrupted ? PCS_KEY_INTERRUPTED : 0);
     const struct pcs_cache_bucket *bucket = pcs_view_bucket(view, key);
     uint64_t tag = key >> PCS_CACHE_INDEX_BITS;
     uint64_t entry = PCS_ACQUIRE(&bucket->ways[0]); /* pairs with the store in pcs_cache_put */
     if (PCS_UNLIKELY(entry >> PCS_CACHE_TAG_SHIFT != tag)) {
         entry = PCS_ACQUIRE(&bucket->ways[1]);
         if (entry >> PCS_CACHE_TAG_SHIFT != tag)
-            return (struct pcs_rule){0, 0};
+            return pcs_hit_of(pcs_shapes);
     }
+    struct pcs_hit hit = {&pcs_shapes[(entry >> PCS_CACHE_SIZE_BITS) % PCS_SHAPES],
+                          entry % (1u << PCS_CACHE_SIZE_BITS) * PCS_WORD};
+    if (PCS_UNLIKELY(!hit.size)) {
+        __asm__ volatile("");
+        hit.size = hit.shape->size;
+    }
+    return hit;
+}
+
+/* NULL for a miss. */
+PCS_INLINE const struct pcs_shape *pcs_cache_get(const struct pcs_view *view, uintptr_t pc,
+                                                 bool interrupted)
+{
     if (PCS_UNLIKELY(pc >= PCS_ADDRESS_LIMIT))
-        return (struct pcs_rule){0, 0};
-    return (struct pcs_rule){PCS_RELAXED(&pcs_shapes[(entry >> PCS_CACHE_SIZE_BITS) % PCS_SHAPES]),
-                             (uint16_t)entry * PCS_WORD};
+        return NULL;
+    uint64_t key = pcs_view_key(view->windows, pc) | (interrupted ? PCS_KEY_INTERRUPTED : 0);
+    const struct pcs_shape *shape = pcs_cache_at(view, key).shape;
+    return shape->kind ? shape : NULL;
 }
 
 void pcs_view_open(struct pcs_view *view);
@@ -88,8 +105,9 @@ void pcs_view_open(struct pcs_view *view);
 bool pcs_view_reopen_window(struct pcs_view *view, uintptr_t pc);
 /* Opens a window on a module that can be unloaded. False if its rules cannot be cached. */
 bool pcs_view_open_window(struct pcs_view *view, const struct pcs_module *module);
-/* Does nothing if the rule does not fit an entry. */
-void pcs_cache_put(struct pcs_view *view, uintptr_t pc, bool interrupted, struct pcs_rule rule);
+/* The shape must be a shared one. */
+void pcs_cache_put(struct pcs_view *view, uintptr_t pc, bool interrupted,
+                   const struct pcs_shape *shape);
 
 #pragma GCC visibility pop
 

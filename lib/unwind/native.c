@@ -1,56 +1,82 @@
 /* From a native pc to its rule, by way of the cache or of the module's unwind tables. */
 #include "unwind/native.h"
 
-/* The compact form of a row, or the shape 0. */
-static struct pcs_rule compact(const struct pcs_row *row)
+static bool to_offset(struct pcs_column column, int32_t *offset)
 {
-    const struct pcs_column *columns = row->registers;
-    const int32_t word = PCS_WORD;
-    struct pcs_rule none = {0, 0};
-    if (columns[PCS_REG_PC].how == PCS_UNDEFINED)
-        return (struct pcs_rule){PCS_SHAPE_OUTERMOST, 0};
-    if (row->cfa.how != PCS_IS_OFFSET || row->cfa.operand < 0 || row->cfa.operand % word ||
-        (row->cfa.base != PCS_REG_SP && row->cfa.base != PCS_REG_FP) ||
-        columns[PCS_REG_SP].how != PCS_SAME || columns[PCS_REG_PC].how != PCS_AT_OFFSET ||
-        columns[PCS_REG_PC].operand != PCS_SLOT_OFFSET * word)
-        return none;
-    pcs_shape shape = row->cfa.base == PCS_REG_SP ? PCS_SHAPE_SP : PCS_SHAPE_FP;
-    for (int i = 0; i < PCS_SAVED_COUNT; i++) {
-        struct pcs_column column = columns[pcs_saved_number[i]];
-        if (column.how == PCS_SAME)
-            continue;
-        if (column.how != PCS_AT_OFFSET || !pcs_shape_save(&shape, i, column.operand))
-            return none;
-    }
-    return (struct pcs_rule){shape, (uintptr_t)row->cfa.operand};
+    *offset = column.how == PCS_AT_OFFSET ? column.operand : 0;
+    return *offset || column.how == PCS_SAME;
 }
 
-static pcslot_status decode(const struct pcs_module *module, uintptr_t pc, uintptr_t sp,
-                            bool interrupted, struct pcs_rule *rule, struct pcs_full_rule *full)
+/* False if the rule has no compact form. */
+static bool compact(const struct pcs_full_rule *full, bool interrupted, struct pcs_shape *shape)
 {
-    full->special = PCS_SHAPE_NONE;
-    full->fde.signal_frame = false;
-    pcslot_status status = pcs_describe_frame(module, pc, sp, interrupted, full);
-    *rule = (struct pcs_rule){full->special, 0};
-    if (status == PCSLOT_OK && !full->special && !full->fde.signal_frame)
-        *rule = compact(&full->row);
-    return status;
+    const struct pcs_row *row = &full->row;
+    *shape = (struct pcs_shape){.kind = (uint8_t)full->special};
+    if (full->special || full->fde.signal_frame)
+        return full->special;
+    if (row->registers[PCS_REG_RETURN].how == PCS_UNDEFINED) {
+        shape->kind = PCS_SHAPE_OUTERMOST;
+        return true;
+    }
+    int32_t slot;
+    int32_t saved[PCS_SAVED_COUNT];
+    if (row->cfa.how != PCS_IS_OFFSET || row->cfa.operand < 0 ||
+        row->cfa.operand % (int32_t)PCS_WORD ||
+        (row->cfa.base != PCS_REG_SP && row->cfa.base != PCS_REG_FP) ||
+        row->registers[PCS_REG_SP].how != PCS_SAME ||
+        !to_offset(row->registers[PCS_REG_RETURN], &slot))
+        return false;
+    for (int i = 0; i < PCS_SAVED_COUNT; i++)
+        if (!to_offset(row->registers[pcs_saved_number[i]], &saved[i]))
+            return false;
+    shape->kind = row->cfa.base == PCS_REG_SP ? PCS_SHAPE_SP : PCS_SHAPE_FP;
+    shape->size = (uint32_t)row->cfa.operand;
+    shape->signing = row->signing;
+    return pcs_shape_place(shape, slot, saved, interrupted);
+}
+
+/* A signal frame has no row to fall back on when the shared shapes have run out. */
+static const struct pcs_shape signal_shape = {.kind = PCS_SHAPE_SIGNAL};
+static const struct pcs_shape outermost_shape = {.kind = PCS_SHAPE_OUTERMOST};
+
+/* An emulator may keep the signal trampoline on a page that belongs to no module. */
+static bool is_loose_signal_return(uintptr_t pc)
+{
+    static _Atomic uintptr_t known;
+    if (!PCS_LOOSE_SIGNAL_RETURN || !pc || pc == PCS_RELAXED(&known))
+        return PCS_LOOSE_SIGNAL_RETURN && pc;
+    if (!pcs_os_readable((void *)(pc & -PCS_WORD)) ||
+        !pcs_is_signal_return((const uint8_t *)pc, (const uint8_t *)(pc | (PCS_PAGE - 1)) + 1))
+        return false;
+    PCS_SET_RELAXED(&known, pc);
+    return true;
 }
 
 pcslot_status pcs_native_rule(struct pcs_view *view, uintptr_t pc, uintptr_t sp, bool interrupted,
-                              struct pcs_rule *rule, struct pcs_full_rule *full)
+                              const struct pcs_shape **shape, struct pcs_full_rule *full)
 {
     struct pcs_module module;
-    if (!pcs_os_module_find(pc - !interrupted, &module))
-        return pcs_os_is_return_probe(pc) ? PCSLOT_ERR_UNREACHABLE : PCSLOT_ERR_UNKNOWN_CODE;
-    bool cached = pc < module.end && (module.permanent || pcs_view_open_window(view, &module));
-    if (cached && !module.permanent) {
-        *rule = pcs_cache_get(view, pc, interrupted);
-        if (rule->shape)
+    if (!pcs_os_module_find(pc - !interrupted, &module)) {
+        *shape = &signal_shape;
+        if (is_loose_signal_return(pc))
             return PCSLOT_OK;
+        return pcs_os_is_return_probe(pc) ? PCSLOT_ERR_UNREACHABLE : PCSLOT_ERR_UNKNOWN_CODE;
     }
-    pcslot_status status = decode(&module, pc, sp, interrupted, rule, full);
-    if (status == PCSLOT_OK && cached && rule->shape)
-        pcs_cache_put(view, pc, interrupted, *rule);
-    return status;
+    bool cached = pc < module.end && (module.permanent || pcs_view_open_window(view, &module));
+    *shape = cached && !module.permanent ? pcs_cache_get(view, pc, interrupted) : NULL;
+    if (*shape)
+        return PCSLOT_OK;
+    full->special = PCS_SHAPE_NONE;
+    full->varies = full->fde.signal_frame = false;
+    full->row.signing = 0;
+    pcslot_status status = pcs_describe_frame(&module, pc, sp, interrupted, full);
+    struct pcs_shape made;
+    if (status != PCSLOT_OK || !compact(full, interrupted, &made))
+        return status;
+    *shape = pcs_shape_share(&made, PCS_SHAPES);
+    if (*shape && cached && !full->varies)
+        pcs_cache_put(view, pc, interrupted, *shape);
+    if (!*shape && full->special)
+        *shape = full->special == PCS_SHAPE_SIGNAL ? &signal_shape : &outermost_shape;
+    return PCSLOT_OK;
 }

@@ -10,18 +10,19 @@
 /* A rule in full, for frames that no compact rule can express. */
 struct pcs_full_rule {
     enum pcs_shape_kind special; /* PCS_SHAPE_SIGNAL or PCS_SHAPE_OUTERMOST, which need no row */
+    bool varies;                 /* it depends on more than the pc, so it must not be cached */
     struct pcs_fde fde;          /* for the row's expressions, and for `signal_frame` */
     struct pcs_row row;
 };
 
-/* Reads a module's unwind tables; the build picks the file for their format. `special` and
- * `fde.signal_frame` come in as 0. */
+/* Reads a module's unwind tables; the build picks the file for their format. `special`, `varies`
+ * and `fde.signal_frame` come in as 0. */
 pcslot_status pcs_describe_frame(const struct pcs_module *module, uintptr_t pc, uintptr_t sp,
                                  bool interrupted, struct pcs_full_rule *full);
 
-/* The cache's miss path. On success either `rule` has a shape, or `full` is filled in. */
+/* The cache's miss path. On success `full` is filled in if `shape` is NULL. */
 pcslot_status pcs_native_rule(struct pcs_view *view, uintptr_t pc, uintptr_t sp, bool interrupted,
-                              struct pcs_rule *rule, struct pcs_full_rule *full);
+                              const struct pcs_shape **shape, struct pcs_full_rule *full);
 
 #pragma GCC visibility pop
 

@@ -1,9 +1,11 @@
-/* The trail: the rule that the last backtrace used at each sp, as a guess for the next one.
+/* The trail: the shapes that earlier walks met, as guesses for this one.
  *
  * Most of a stack is the same from one walk to the next. A guess can be fetched before the pc is
- * known, and checked against it afterwards, so that a step need not wait for the cache. An entry is
- * a single word that holds its own pc, so it is right wherever it is found, and threads can share
- * the table. Only rules of permanent modules go in. */
+ * known, and checked against it afterwards, so that a step need not wait for the cache. The guesses
+ * for eight frames in a row fill a cache line, which is found by the sp of the first.
+ *
+ * An entry is a single word that holds its own key, so it is right wherever it is found, and
+ * threads can share the table. Only shapes of the kinds PCS_SHAPE_SP and PCS_SHAPE_FP go in. */
 #ifndef PCS_TRAIL_H
 #define PCS_TRAIL_H
 
@@ -11,48 +13,51 @@
 
 #pragma GCC visibility push(hidden)
 
-#define PCS_TRAIL_ENTRIES 16384u
+#define PCS_TRAIL_LINES 2048u
+#define PCS_TRAIL_RUN 8u
 
-/* From the low end: the frame's size in words, how far below the caller's sp fp is saved, whether
- * the size counts from fp, and the pc. */
-#define PCS_TRAIL_SIZE_BITS 11
-#define PCS_TRAIL_SAVED_BITS 4
-#define PCS_TRAIL_FROM_FP ((uint64_t)1 << (PCS_TRAIL_SIZE_BITS + PCS_TRAIL_SAVED_BITS))
-#define PCS_TRAIL_PC_SHIFT 16
+/* An entry is the key's low 48 bits, this bit for a module that can be unloaded, and a number. */
+#define PCS_TRAIL_UNLOADABLE PCS_SHAPES
+#define PCS_TRAIL_KEY_SHIFT 16
 
-extern _Atomic uint64_t pcs_trail[PCS_TRAIL_ENTRIES];
+typedef _Atomic uint64_t pcs_guess;
 
-/* Threads' stacks are often a multiple of the table's span apart. This keeps them off
- * each other. */
-PCS_INLINE uintptr_t pcs_trail_offset(void)
+extern pcs_guess pcs_trail[PCS_TRAIL_LINES * PCS_TRAIL_RUN];
+
+/* The guess for the frame at `sp`. `next` follows that of the frame before, or is NULL. */
+PCS_INLINE pcs_guess *pcs_trail_follow(pcs_guess *next, uintptr_t sp)
 {
-    return (pcs_arch_thread_pointer() * 0x9e3779b97f4a7c15u >> 40) * 16;
+    if (PCS_LIKELY((uintptr_t)next % (PCS_TRAIL_RUN * sizeof *next)))
+        return next;
+    /* Threads' stacks are often a multiple of the table's span apart. This keeps them apart. */
+    uintptr_t shift = (sp >> 20) * 0x9e3779b97f4a7c15u >> 40;
+    return &pcs_trail[(sp / 32 + shift) % PCS_TRAIL_LINES * PCS_TRAIL_RUN];
 }
 
-PCS_INLINE _Atomic uint64_t *pcs_trail_at(uintptr_t sp, uintptr_t offset)
+/* Whether the guess is for this pc, in a permanent module. */
+PCS_INLINE bool pcs_trail_hits(uint64_t entry, uintptr_t pc)
 {
-    return &pcs_trail[(sp + offset) / 16 % PCS_TRAIL_ENTRIES];
+    return entry >> PCS_TRAIL_KEY_SHIFT == pc && (int16_t)entry > 0;
 }
 
-PCS_INLINE uintptr_t pcs_trail_size(uint64_t entry)
+/* The shape at a return address, by the guess or else by the cache, which then corrects the guess.
+ * It has the kind PCS_SHAPE_NONE if neither knows. */
+PCS_INLINE struct pcs_hit pcs_trail_find(const struct pcs_view *view, pcs_guess *guess,
+                                         uintptr_t pc)
 {
-    return entry % (1u << PCS_TRAIL_SIZE_BITS) * PCS_WORD;
-}
-
-PCS_INLINE intptr_t pcs_trail_saved_fp(uint64_t entry)
-{
-    return -(intptr_t)((entry >> PCS_TRAIL_SIZE_BITS) % (1u << PCS_TRAIL_SAVED_BITS));
-}
-
-/* For a rule of the kind PCS_SHAPE_SP or PCS_SHAPE_FP. Does nothing if it does not fit. */
-PCS_INLINE void pcs_trail_put(_Atomic uint64_t *place, uintptr_t pc, struct pcs_rule rule)
-{
-    uint64_t words = rule.size / PCS_WORD;
-    uint64_t below = (uint64_t)-pcs_shape_saved(rule.shape, 0);
-    if (!(words >> PCS_TRAIL_SIZE_BITS) && !(below >> PCS_TRAIL_SAVED_BITS))
-        PCS_SET_RELAXED(place,
-                        pc << PCS_TRAIL_PC_SHIFT | below << PCS_TRAIL_SIZE_BITS | words |
-                            (pcs_shape_kind(rule.shape) == PCS_SHAPE_FP ? PCS_TRAIL_FROM_FP : 0));
+    uint64_t entry = PCS_ACQUIRE(guess);
+    if (PCS_LIKELY(pcs_trail_hits(entry, pc)))
+        return pcs_hit_of(&pcs_shapes[(uint16_t)entry]);
+    if (PCS_UNLIKELY(pc >= PCS_ADDRESS_LIMIT))
+        return pcs_hit_of(pcs_shapes);
+    uint64_t key = pcs_view_key(view->windows, pc);
+    uint64_t head = key << PCS_TRAIL_KEY_SHIFT | (key >> PCS_ADDRESS_BITS) * PCS_TRAIL_UNLOADABLE;
+    if ((entry ^ head) < PCS_SHAPES)
+        return pcs_hit_of(&pcs_shapes[entry ^ head]);
+    struct pcs_hit hit = pcs_cache_at(view, key);
+    if (hit.shape->kind == PCS_SHAPE_SP || hit.shape->kind == PCS_SHAPE_FP)
+        PCS_RELEASE(guess, head | (uint64_t)(hit.shape - pcs_shapes));
+    return hit;
 }
 
 #pragma GCC visibility pop

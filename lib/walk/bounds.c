@@ -66,12 +66,16 @@ static bool may_step_to(struct pcs_walk *walk, uintptr_t caller_sp)
     return walk->next.interrupted || caller_sp <= walk->limit;
 }
 
-pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot)
+pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot,
+                                  unsigned signing)
 {
     if (!may_step_to(walk, caller_sp))
         return PCSLOT_ERR_BAD_FRAME;
     walk->frame.caller_sp = caller_sp;
     walk->frame.return_slot = slot;
-    walk->next.site = (struct pcs_site){slot, walk->next.interrupted ? NULL : slot};
+    walk->next.site = walk->next.interrupted ? (struct pcs_site){.word = slot}
+                                             : pcs_site_of(slot, caller_sp, signing);
+    if (PCS_LINK_REGISTER && !walk->next.interrupted)
+        walk->next.site.twin = pcs_walk_register(walk, PCS_REG_RETURN);
     return PCSLOT_OK;
 }

@@ -21,6 +21,18 @@ uintptr_t *pcs_frame_register(const pcslot_frame *frame, unsigned number)
     return walk ? pcs_walk_register(walk, number) : NULL;
 }
 
+bool pcs_walk_returns_plainly(const struct pcs_walk *walk)
+{
+    const pcslot_frame *frame = &walk->frame;
+    if (!frame->caller_sp || !frame->return_slot)
+        return false;
+    if (!PCS_LINK_REGISTER)
+        return frame->return_slot == (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET;
+    struct pcs_site site = pcs_walk_return_site(walk);
+    bool in_frame = (uintptr_t)site.word >= frame->sp && (uintptr_t)site.word < frame->caller_sp;
+    return site.slot && (in_frame || site.word == site.twin);
+}
+
 pcslot_status pcs_walk_may_change(const struct pcs_walk *walk, const uintptr_t *slot)
 {
     if (walk->flags & PCSLOT_WALK_SAMPLED)
@@ -47,11 +59,11 @@ pcslot_status pcs_frame_get_pc(const pcslot_frame *frame, uintptr_t *pc)
     struct pcs_walk *walk = pcs_walk_of_frame(frame);
     if (!walk || !pc)
         return PCSLOT_ERR_INVALID;
-    struct pcs_chain chain = {.end = &walk->frame.pc};
+    struct pcs_chain chain = {.pc = frame->pc};
     pcslot_status status =
         frame->slot ? pcs_chain_follow(&walk->session, pcs_walk_site(walk), &chain) : PCSLOT_OK;
     if (status == PCSLOT_OK)
-        *pc = *chain.end;
+        *pc = chain.pc;
     return status;
 }
 

@@ -7,10 +7,8 @@ static pcslot_status get_register(void *frame, unsigned number, uintptr_t *value
     const uintptr_t *place = number == PCS_REG_SP   ? &walk->frame.sp
                              : number == PCS_REG_PC ? &walk->frame.pc
                                                     : pcs_walk_register(walk, number);
-    if (!place)
-        return PCSLOT_ERR_UNKNOWN_REGISTER;
-    *value = *place;
-    return PCSLOT_OK;
+    *value = place ? *place : pcs_constant_register(number);
+    return place || *value ? PCSLOT_OK : PCSLOT_ERR_UNKNOWN_REGISTER;
 }
 
 /* A rule may name any word that can be read, which AddressSanitizer would object to. */
@@ -73,11 +71,12 @@ static pcslot_status locate(const struct unwinding *u, unsigned number, uintptr_
 pcslot_status pcs_unwind_fully(struct pcs_walk *walk, const struct pcs_full_rule *rule)
 {
     const struct pcs_column *columns = rule->row.registers;
-    if (columns[PCS_REG_PC].how == PCS_UNDEFINED) {
+    if (columns[PCS_REG_RETURN].how == PCS_UNDEFINED) {
         walk->status = PCSLOT_END;
         return PCSLOT_OK;
     }
-    if (columns[PCS_REG_PC].how == PCS_SAME)
+    if (columns[PCS_REG_RETURN].how == PCS_SAME &&
+        !(PCS_LINK_REGISTER && walk->frame.flags & PCSLOT_FRAME_INTERRUPTED))
         return PCSLOT_ERR_BAD_UNWIND_INFO;
     struct unwinding u = {walk, rule, {get_register, load, walk}, 0};
     pcslot_status status = find_cfa(&u);
@@ -86,7 +85,7 @@ pcslot_status pcs_unwind_fully(struct pcs_walk *walk, const struct pcs_full_rule
     if (status == PCSLOT_OK && columns[PCS_REG_SP].how != PCS_SAME)
         status = locate(&u, PCS_REG_SP, &slot, &caller_sp);
     if (status == PCSLOT_OK)
-        status = locate(&u, PCS_REG_PC, &slot, &walk->next.pc);
+        status = locate(&u, PCS_REG_RETURN, &slot, &walk->next.pc);
     if (status != PCSLOT_OK)
         return status;
     /* A register that cannot be found matters only if a later frame needs it. */
@@ -95,5 +94,5 @@ pcslot_status pcs_unwind_fully(struct pcs_walk *walk, const struct pcs_full_rule
         locate(&u, pcs_saved_number[i], &walk->next.saved[i], &value);
     }
     walk->next.interrupted = rule->fde.signal_frame;
-    return pcs_walk_set_caller(walk, caller_sp, slot);
+    return pcs_walk_set_caller(walk, caller_sp, slot, rule->row.signing);
 }

@@ -6,9 +6,8 @@
 static const pcslot_edge *guess_edge(const struct pcs_walk *walk, pcslot_edge *guess)
 {
     const uint8_t *low = (const uint8_t *)walk->code.start;
-    size_t size = pcs_guess_edge((const uint8_t *)walk->frame.pc, low, low + walk->code.length);
-    *guess = (pcslot_edge){.frame_size = (uint32_t)size};
-    return size ? guess : NULL;
+    const uint8_t *pc = (const uint8_t *)walk->frame.pc;
+    return pcs_guess_edge(pc, low, low + walk->code.length, guess) ? guess : NULL;
 }
 
 static pcslot_status by_description(struct pcs_walk *walk, const pcslot_layout *layout)
@@ -35,13 +34,17 @@ static pcslot_status by_description(struct pcs_walk *walk, const pcslot_layout *
     } else if (by_fp) {
         if (!walk->saved[0])
             return PCSLOT_ERR_UNKNOWN_REGISTER;
-        caller_sp = frame->fp + (size_t)-PCS_CHAIN_OFFSET * PCS_WORD;
+        caller_sp = frame->fp + pcs_layout_above_fp(layout);
     }
     for (int i = 0; i < PCS_SAVED_COUNT; i++)
         walk->next.saved[i] = pcs_layout_saves(layout, edge, i)
                                   ? (uintptr_t *)(caller_sp + (uintptr_t)(intptr_t)layout->saved[i])
                                   : walk->saved[i];
-    return pcs_walk_set_caller(walk, caller_sp, (uintptr_t *)caller_sp + PCS_SLOT_OFFSET);
+    uintptr_t *slot = pcs_layout_saves_return(edge)
+                          ? (uintptr_t *)(caller_sp + (uintptr_t)(intptr_t)layout->slot)
+                          : pcs_walk_register(walk, PCS_REG_RETURN);
+    return slot ? pcs_walk_set_caller(walk, caller_sp, slot, pcs_layout_signing(layout, edge))
+                : PCSLOT_ERR_UNKNOWN_REGISTER;
 }
 
 static PCS_NOINLINE pcslot_status by_callback(struct pcs_walk *walk, const pcslot_layout *layout)
@@ -60,11 +63,11 @@ static PCS_NOINLINE pcslot_status by_callback(struct pcs_walk *walk, const pcslo
     }
     if (status != PCSLOT_OK)
         return status;
-    if (!pcs_is_word(step.return_slot))
+    if (!pcs_is_word(step.return_slot) || !pcs_is_signing(step.flags))
         return PCSLOT_ERR_BAD_FRAME;
     for (int i = 0; i < PCS_SAVED_COUNT; i++)
         walk->next.saved[i] = step.saved[pcs_saved_number[i]];
-    return pcs_walk_set_caller(walk, step.caller_sp, step.return_slot);
+    return pcs_walk_set_caller(walk, step.caller_sp, step.return_slot, (unsigned)step.flags);
 }
 
 static PCS_NOINLINE pcslot_status by_eh_frame(struct pcs_walk *walk, const pcslot_layout *layout)

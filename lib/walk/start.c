@@ -12,7 +12,8 @@ static pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *opt
         options = &defaults;
     walk->frame.owner = walk;
     walk->frame.sp = walk->frame.pc = 0;
-    walk->shape = 0;
+    walk->shape = NULL;
+    walk->guess = NULL;
     walk->error_pc = 0;
     walk->status = PCSLOT_ERR_INVALID;
     if (!ok || !pcs_struct_ok(options, sizeof *options) || options->flags & ~KNOWN_FLAGS)
@@ -25,7 +26,7 @@ static pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *opt
     walk->lenient = options->flags & PCSLOT_WALK_SAMPLED;
     walk->probing = walk->lenient && !pcs_walk_may_fault(options->flags);
     walk->readable_page = 0;
-    walk->sampled_shape = 0;
+    walk->sampled_shape = NULL;
     walk->stack_switches = 0;
     walk->busy_slot = NULL;
     walk->code.size = sizeof walk->code;
@@ -99,7 +100,7 @@ pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *o
     /* The stub's frame is about to go, and with it the slot, which a tracer may have hooked. */
     struct pcs_chain chain;
     walk->status = pcs_chain_follow(&walk->session, walk->next.site, &chain);
-    walk->next.pc = *chain.end;
+    walk->next.pc = chain.pc;
     if (walk->status != PCSLOT_OK)
         walk->error_pc = walk->next.pc;
     memcpy(walk->first_saved, here->saved, sizeof walk->first_saved);
@@ -110,13 +111,16 @@ pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *o
 /* A pc that was saved by a call is a copy of the slot below sp, and tracers file it under that. */
 static struct pcs_site site_in_registers(uintptr_t *pc, uintptr_t sp, bool interrupted)
 {
-    return (struct pcs_site){pc, interrupted ? NULL : (uintptr_t *)sp + PCS_SLOT_OFFSET};
+    return (struct pcs_site){.word = pc,
+                             .slot = interrupted ? NULL : (uintptr_t *)sp + PCS_SLOT_OFFSET};
 }
 
 uintptr_t pcs_walk_aim_at_context(struct pcs_walk *walk, void *context, bool interrupted)
 {
     uintptr_t sp = *pcs_context_register(context, PCS_REG_SP);
     walk->next.site = site_in_registers(pcs_context_register(context, PCS_REG_PC), sp, interrupted);
+    if (PCS_LINK_REGISTER && !interrupted)
+        walk->next.site.twin = pcs_context_register(context, PCS_REG_RETURN);
     walk->next.interrupted = interrupted;
     walk->next.volatiles = (struct pcs_volatiles){.context = context};
     for (int i = 0; i < PCS_SAVED_COUNT; i++)
@@ -138,15 +142,16 @@ pcslot_status pcs_iter_init_registers(pcslot_iter *iter, pcslot_registers *regis
                                       const pcslot_walk_options *options)
 {
     struct pcs_walk *walk = (struct pcs_walk *)iter;
-    bool ok = pcs_struct_ok(registers, sizeof *registers) &&
+    bool ok = pcs_struct_ok(registers, sizeof *registers) && pcs_is_signing(registers->flags) &&
               (!registers->slot || pcs_is_word(registers->slot));
     if (!walk || start(walk, options, ok) != PCSLOT_OK)
         return PCSLOT_ERR_INVALID;
     struct pcs_arrival *next = &walk->next;
     next->interrupted = !registers->slot && !(walk->flags & PCSLOT_WALK_AT_CALL);
     next->site = registers->slot
-                     ? pcs_site_at(registers->slot)
+                     ? pcs_site_of(registers->slot, registers->sp, 0)
                      : site_in_registers(&registers->pc, registers->sp, next->interrupted);
+    next->site.signing = next->interrupted ? 0 : (uint8_t)registers->flags;
     next->volatiles = (struct pcs_volatiles){.given = registers};
     next->saved[0] = &registers->fp;
     for (int i = 1; i < PCS_SAVED_COUNT; i++) {

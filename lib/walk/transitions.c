@@ -26,16 +26,44 @@ void pcs_transition_enter(pcslot_transition **head, pcslot_transition *record)
     link_record(head, record, (pcslot_transition){.kind = PCSLOT_TRANSITION_ENTRY, .sp = sp});
 }
 
-void pcs_transition_exit(pcslot_transition **head, pcslot_transition *record, void *frame_address)
+/* Describes the return of the function that called the one whose caller's sp is `sp`. */
+static PCS_NOINLINE pcslot_status find_exit(uintptr_t sp, pcslot_transition *exit)
 {
-    if (!frame_address)
-        return;
-    uintptr_t *sp = (uintptr_t *)frame_address - PCS_CHAIN_OFFSET;
-    link_record(head, record,
-                (pcslot_transition){.kind = PCSLOT_TRANSITION_EXIT,
-                                    .sp = (uintptr_t)sp,
-                                    .fp = sp[PCS_CHAIN_OFFSET],
-                                    .slot = sp + PCS_SLOT_OFFSET});
+    pcslot_iter iter;
+    struct pcs_walk *walk = (struct pcs_walk *)&iter;
+    const pcslot_frame *frame;
+    pcslot_status status = pcs_iter_init(&iter, NULL);
+    while (status == PCSLOT_OK && (status = pcs_iter_next(&iter, &frame)) == PCSLOT_OK &&
+           frame->sp < sp)
+        continue;
+    if (status != PCSLOT_OK || !pcs_walk_returns_plainly(walk))
+        return status < PCSLOT_OK ? status : PCSLOT_ERR_NOT_AT_CALL;
+    pcs_walk_write_out_shape(walk);
+    exit->sp = frame->caller_sp;
+    exit->fp = walk->next.saved[0] ? *walk->next.saved[0] : 0;
+    exit->slot = frame->return_slot;
+    exit->flags = walk->next.site.signing;
+    return PCSLOT_OK;
+}
+
+pcslot_status pcs_transition_exit(pcslot_transition **head, pcslot_transition *record,
+                                  void *frame_address)
+{
+    if (!head || !record)
+        return PCSLOT_ERR_INVALID;
+    pcslot_transition exit = {.kind = PCSLOT_TRANSITION_EXIT};
+    pcslot_status status = PCSLOT_OK;
+    if (PCS_CHAIN_ENDS_FRAME && frame_address) {
+        uintptr_t *sp = (uintptr_t *)frame_address - PCS_CHAIN_OFFSET;
+        exit.sp = (uintptr_t)sp;
+        exit.fp = sp[PCS_CHAIN_OFFSET];
+        exit.slot = sp + PCS_SLOT_OFFSET;
+    } else {
+        status = find_exit((uintptr_t)__builtin_dwarf_cfa(), &exit);
+    }
+    if (status == PCSLOT_OK)
+        link_record(head, record, exit);
+    return status;
 }
 
 void pcs_transition_pop(pcslot_transition **head, pcslot_transition *record)
@@ -48,7 +76,7 @@ static bool next_is(struct pcs_walk *walk, uintptr_t kind)
 {
     const pcslot_transition *record = walk->transition;
     return pcs_is_word(record) && pcs_walk_may_read(walk, record) == PCSLOT_OK &&
-           pcs_walk_may_read(walk, &record->slot) == PCSLOT_OK && record->kind == kind;
+           pcs_walk_may_read(walk, &record->flags) == PCSLOT_OK && record->kind == kind;
 }
 
 static void pass_record(struct pcs_walk *walk)
@@ -61,7 +89,7 @@ static pcslot_status jump(struct pcs_walk *walk)
 {
     const pcslot_transition *exit = walk->transition;
     walk->jump = false;
-    if (!pcs_is_word(exit->slot) || !pcs_is_word((void *)exit->sp))
+    if (!pcs_is_word(exit->slot) || !pcs_is_word((void *)exit->sp) || !pcs_is_signing(exit->flags))
         return PCSLOT_ERR_BAD_FRAME;
     /* The list could be a loop. */
     if ((uintptr_t)exit->slot <= walk->frame.sp && ++walk->stack_switches > PCS_MAX_STACK_SWITCHES)
@@ -78,9 +106,10 @@ static pcslot_status jump(struct pcs_walk *walk)
         .owner = walk,
     };
     memset(walk->saved, 0, sizeof walk->saved);
-    walk->next = (struct pcs_arrival){.site = pcs_site_at(exit->slot)};
+    walk->next =
+        (struct pcs_arrival){.site = pcs_site_of(exit->slot, exit->sp, (unsigned)exit->flags)};
     walk->next.saved[0] = (uintptr_t *)&exit->fp;
-    walk->shape = 0;
+    walk->shape = NULL;
     walk->status = PCSLOT_OK;
     pass_record(walk);
     return PCSLOT_OK;

@@ -8,6 +8,7 @@
 
 #include "resolve/resolve.h"
 #include "unwind/native.h"
+#include "unwind/trail.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -28,9 +29,10 @@ struct pcs_arrival {
 
 struct __attribute__((may_alias)) pcs_walk {
     pcslot_frame frame;
-    /* If not 0, the frame was unwound by this shape, and `next` is not filled in. */
-    pcs_shape shape;
-    uintptr_t limit; /* the stack is taken to be readable from `floor` up to here */
+    /* If not NULL, the frame was unwound by this shape, and `next` is not filled in. */
+    const struct pcs_shape *shape;
+    pcs_guess *guess; /* for pcs_trail_follow */
+    uintptr_t limit;  /* the stack is taken to be readable from `floor` up to here */
     uintptr_t floor;
     uintptr_t *saved[PCS_SAVED_COUNT];
     struct pcs_view view;
@@ -38,7 +40,7 @@ struct __attribute__((may_alias)) pcs_walk {
     pcslot_status status; /* PCSLOT_OK until the walk has ended */
     uint32_t flags;       /* the options' */
     uintptr_t error_pc;
-    uintptr_t *site_slot;           /* the frame's, if it differs from frame.slot */
+    struct pcs_site site;           /* see pcs_walk_site */
     struct pcs_volatiles volatiles; /* valid if the frame is interrupted */
     struct pcs_arrival next;
     pcslot_code_info code;
@@ -56,7 +58,7 @@ struct __attribute__((may_alias)) pcs_walk {
     bool guarded;  /* a sampled walk is inside pcs_walk_guarded */
     bool probing;  /* a sampled walk that must not fault */
     uintptr_t readable_page;
-    pcs_shape sampled_shape;
+    const struct pcs_shape *sampled_shape;
     unsigned stack_switches;
     uintptr_t *busy_slot;
     uintptr_t first_saved[PCS_SAVED_COUNT];
@@ -80,9 +82,18 @@ PCS_INLINE struct pcs_walk *pcs_walk_of_frame(const pcslot_frame *frame)
 PCS_INLINE struct pcs_site pcs_walk_site(const struct pcs_walk *walk)
 {
     const pcslot_frame *frame = &walk->frame;
-    /* Only a register in a context is anywhere but just below the frame's sp. */
-    bool usual = frame->slot == (uintptr_t *)frame->sp + PCS_SLOT_OFFSET;
-    return (struct pcs_site){frame->slot, usual ? frame->slot : walk->site_slot};
+    /* Quick steps note the site only if it cannot be told from the frame. */
+    if (!PCS_LINK_REGISTER && frame->slot == (uintptr_t *)frame->sp + PCS_SLOT_OFFSET)
+        return pcs_site_at(frame->slot);
+    return walk->site;
+}
+
+/* The site of the slot that the frame will return through. */
+PCS_INLINE struct pcs_site pcs_walk_return_site(const struct pcs_walk *walk)
+{
+    const pcslot_frame *frame = &walk->frame;
+    return walk->shape ? pcs_site_of(frame->return_slot, frame->caller_sp, walk->shape->signing)
+                       : walk->next.site;
 }
 
 /* Signal frames, jumps and stack switches need not lead upwards, so only a count can stop
@@ -99,14 +110,6 @@ PCS_INLINE bool pcs_ends_at_frame(pcslot_status status)
 PCS_INLINE bool pcs_step_is_plain(uintptr_t sp, uintptr_t caller_sp, uintptr_t limit)
 {
     return sp < caller_sp && caller_sp <= limit && caller_sp % PCS_WORD == 0;
-}
-
-PCS_INLINE void pcs_shape_apply(pcs_shape shape, uintptr_t caller_sp, uintptr_t **saved)
-{
-#pragma GCC unroll 16
-    for (int i = 0; i < PCS_SAVED_COUNT; i++)
-        if (pcs_shape_saved(shape, i))
-            saved[i] = (uintptr_t *)caller_sp + pcs_shape_saved(shape, i);
 }
 
 /* Starts at the caller of an entry stub that is still running, so the first frame has a slot. */
@@ -140,6 +143,12 @@ void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t address);
 /* Makes the next frame the one in a ucontext_t, and returns its sp. */
 uintptr_t pcs_walk_aim_at_context(struct pcs_walk *walk, void *context, bool interrupted);
 
+/* For a new walk from an interrupted context, which is of no further use afterwards. If all frames
+ * are native, unhooked and cached, it stores up to `max` > 0 pcs and gives their number, else 0.
+ * The status is PCSLOT_END if that was all. It ignores transitions, and reads no stack but that
+ * from the red zone up to `top`. */
+size_t pcs_walk_plain_pcs(struct pcs_walk *walk, uintptr_t *pcs, size_t max, uintptr_t top);
+
 /* One step, whatever it takes. */
 pcslot_status pcs_walk_step(struct pcs_walk *walk);
 /* One step that ignores transitions. After an error the frame has its pc and sp. */
@@ -150,9 +159,13 @@ pcslot_status pcs_walk_step_with_transitions(struct pcs_walk *walk);
 pcslot_status pcs_unwind_generated(struct pcs_walk *walk);
 pcslot_status pcs_unwind_fully(struct pcs_walk *walk, const struct pcs_full_rule *rule);
 /* Their common end: checks the caller's sp and the slot, which may be a register or NULL. */
-pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot);
+pcslot_status pcs_walk_set_caller(struct pcs_walk *walk, uintptr_t caller_sp, uintptr_t *slot,
+                                  unsigned signing);
 
 uintptr_t *pcs_walk_register(struct pcs_walk *walk, unsigned number);
+/* Whether the frame will return to its caller's sp, through a slot that can be hooked. That rules
+ * out the outermost frame, a signal frame, and the end of longjmp. */
+bool pcs_walk_returns_plainly(const struct pcs_walk *walk);
 /* PCSLOT_ERR_BUSY if the walk's thread was interrupted while changing this slot. */
 pcslot_status pcs_walk_may_change(const struct pcs_walk *walk, const uintptr_t *slot);
 /* The same for the frame's own pc, which must also have a slot that can be written. */

@@ -34,13 +34,10 @@ FUNCTION \name
 END_FUNCTION \name
 .endm
 
-FROM_HERE pcs_iter_init, %rdx
-FROM_HERE pcs_backtrace, %rdx
-FROM_HERE pcs_backtrace_slots, %rcx
-FROM_HERE pcs_relocate, %rdx
-FROM_HERE pcs_walk_here, %rcx
-FROM_HERE pcs_safepoint, %rdi
-FROM_HERE pcs_native_enter, %rsi
-FROM_HERE pcs_native_leave, %rsi
-FROM_HERE pcs_native_call_back, %rdx
-FROM_HERE pcs_world_stop, %rcx
+#define ARGUMENT_0 %rdi
+#define ARGUMENT_1 %rsi
+#define ARGUMENT_2 %rdx
+#define ARGUMENT_3 %rcx
+#define ARGUMENT_4 %r8
+#define PCS_FROM_HERE(name, arguments) FROM_HERE pcs_##name, ARGUMENT_##arguments
+#include "from_here.def"

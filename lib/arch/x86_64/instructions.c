@@ -30,6 +30,9 @@ bool pcs_follows_call(const uint8_t *pc, const uint8_t *low)
     size_t room = (size_t)(pc - low);
     if (room >= 5 && pc[-5] == 0xe8)
         return true;
+    /* An entry that libpcslot-mcount has patched pushes its own return address. */
+    if (room >= 5 && memcmp(pc - 5, "\xe9\x90\x90", 3) == 0)
+        return true;
     for (size_t length = 2; length <= 7 && length <= room; length++) {
         const uint8_t *op = pc - length;
         if (op[0] == 0xff && (op[1] >> 3 & 7) == 2 &&
@@ -58,7 +61,7 @@ static const struct {
     {"\xff\x35...." JUMP_THROUGH_GOT "\x0f\x1f\x40.", 16, 1, 6}, /* on to the lazy binder */
 };
 
-size_t pcs_plt_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t *high)
+bool pcs_plt_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t *high, size_t *size)
 {
     for (size_t i = 0; i < PCS_COUNT(plt_stubs); i++) {
         const char *pattern = plt_stubs[i].pattern;
@@ -66,21 +69,21 @@ size_t pcs_plt_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t *
         const uint8_t *at = pc - offset;
         while (*pattern && at >= low && at < high && (*pattern == '.' || (uint8_t)*pattern == *at))
             pattern++, at++;
+        *size = (1u + plt_stubs[i].pushed + (offset >= plt_stubs[i].push_end)) * PCS_WORD;
         if (!*pattern)
-            return (1u + plt_stubs[i].pushed + (offset >= plt_stubs[i].push_end)) * PCS_WORD;
+            return true;
     }
-    return 0;
+    return false;
 }
 
-size_t pcs_guess_edge(const uint8_t *pc, const uint8_t *low, const uint8_t *high)
+bool pcs_guess_edge(const uint8_t *pc, const uint8_t *low, const uint8_t *high, pcslot_edge *edge)
 {
     if (pc >= high)
-        return 0;
+        return false;
     bool sets_fp = starts_with(pc, high, "\x48\x89\xe5", 3) || /* mov %rsp, %rbp, both ways */
                    starts_with(pc, high, "\x48\x8b\xec", 3);
-    if (sets_fp)
-        return 2 * PCS_WORD;
+    *edge = (pcslot_edge){.frame_size = sets_fp ? 2 * PCS_WORD : PCS_WORD};
     bool pushes_fp = *pc == 0x55;
     bool returns = *pc == 0xc3 || *pc == 0xc2;
-    return pc == low || pushes_fp || returns ? PCS_WORD : 0;
+    return sets_fp || pc == low || pushes_fp || returns;
 }
