@@ -4,6 +4,11 @@ TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 TESTS += tests/docs.sh
 EXTRA_DIST += tests/docs.sh tests/lib.sh tests/check.h tests/jit.h tests/step.h tests/layers.sh
+EXTRA_DIST += tests/emulated
+
+.PHONY: list-tests
+list-tests:
+	@echo $(TESTS)
 
 # What `make install` gives. It is made before any test runs, as installing relinks libraries in the
 # build tree, and moves them away meanwhile.

@@ -4,9 +4,17 @@
 #   $srcdir $builddir $libdir    the source tree, the build tree, the libraries just built
 #   $CC $CXX                     the configured compilers
 #   $work                        an empty scratch directory, which is the current one
+#   $arch                        x86_64 or aarch64
+#
+# In a cross build, $PCSLOT_TEST_EMULATOR names qemu-user. What `compile` links is then NAME.elf, and
+# NAME is a script that runs it, with the same process id. So a test runs its programs as ever, but:
+#
+#   "$(elf ./program)"           the file that tools should read
+#   "$(runnable "$builddir/x")"  a way to run what `compile` did not make
+#   env "$preload=a.so" ./program
 set -euo pipefail
 
-srcdir='' builddir='' build_cflags=''
+srcdir='' builddir='' build_cflags='' build_cppflags='' build_ldflags='' host=''
 # shellcheck source=/dev/null
 . "${PCSLOT_TEST_CONFIG:-./tests/config.sh}"
 libdir=$builddir/.libs
@@ -15,10 +23,17 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 ulimit -c 0
 
+# shellcheck disable=SC2034 # for the scripts that source this
+arch=${host%%-*} emulator=${PCSLOT_TEST_EMULATOR:-} preload=${PCSLOT_TEST_EMULATOR:+QEMU_SET_ENV=}LD_PRELOAD
+
 # The sanitizer flags that the library was built with. Programs that link it need them too.
-sanitize=()
+# They also sign return addresses if it does, unless a test says otherwise.
+sanitize=() protection=()
 for flag in $build_cflags; do
-    case $flag in -fsanitize=* | -fno-sanitize-recover*) sanitize+=("$flag") ;; esac
+    case $flag in
+    -fsanitize=* | -fno-sanitize-recover*) sanitize+=("$flag") ;;
+    -mbranch-protection=*) protection=("$flag") ;;
+    esac
 done
 
 fail() {
@@ -40,13 +55,65 @@ need() {
     done
 }
 
+# only_natively 'WHY': for a script that cannot work under the emulator. The lane looks for this at
+# the start of a line, and leaves the script out by name.
+only_natively() {
+    [ -z "$emulator" ] || skip "$1"
+}
+
+# if natively 'WHAT: WHY'; then: the same for a part of a script.
+natively() {
+    [ -n "$emulator" ] || return 0
+    echo "left out: $1" >&2
+    return 1
+}
+
+elf() {
+    if [ -f "$1.elf" ]; then echo "$1.elf"; else echo "$1"; fi
+}
+
+# launcher SCRIPT PROGRAM [EMULATOR-OPTIONS]
+launcher() {
+    # shellcheck disable=SC2016 # for the script
+    printf '#!/bin/sh\nexec "%s" %s -0 "$0" "%s" "$@"\n' "$emulator" "${3:-}" "$(realpath "$2")" >"$1"
+    chmod +x "$1"
+}
+
+# runnable PROGRAM [starts-others]
+runnable() {
+    local script=$1
+    if [ -n "$emulator" ]; then
+        script=$work/launchers/${1##*/}
+        mkdir -p "${script%/*}"
+        ln -sf "$(realpath "$1")" "$script.elf"
+        launcher "$script" "$1" "${2:+-E \"LD_PRELOAD=$builddir/exec.so\"}"
+    fi
+    echo "$script"
+}
+
+# for_host COMPILER: gcc, g++, clang or clang++, perhaps with options, as the host needs it.
+for_host() {
+    case ${emulator:+$1} in
+    gcc | 'gcc '* | g++ | 'g++ '*) echo "$host-$1" ;;
+    clang*) echo "$1 --target=$host" ;;
+    *) echo "$1" ;;
+    esac
+}
+
 # compile COMPILER OUTPUT ARGUMENT...: builds against the headers, without linking the library.
 compile() {
-    local compiler=$1 output=$2
+    local compiler=$1 output=$2 file=$2 link_flags=$build_ldflags
     shift 2
-    # shellcheck disable=SC2086 # a compiler may be a command with options
-    $compiler -g -D_GNU_SOURCE -Wall -Wextra -pthread -I"$srcdir/include" -I"$srcdir/tests" \
-        "${sanitize[@]}" -o "$output" "$@"
+    case " $* " in
+    *' -c '* | *' -S '* | *' -E '*) link_flags= ;;
+    *' -shared '*) ;;
+    *) file=$output${emulator:+.elf} ;;
+    esac
+    # shellcheck disable=SC2046,SC2086 # a compiler may be a command with options
+    $(for_host "$compiler") -g -D_GNU_SOURCE -Wall -Wextra -pthread -I"$srcdir/include" -I"$srcdir/tests" \
+        $build_cppflags $link_flags "${sanitize[@]}" "${protection[@]}" \
+        -o "$file" "$@" || return
+    [ "$file" = "$output" ] || launcher "$output" "$file"
 }
 
 # build COMPILER OUTPUT ARGUMENT...: the same, linked with the shared library.
