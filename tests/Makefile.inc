@@ -4,7 +4,16 @@ TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 TESTS += tests/docs.sh
 EXTRA_DIST += tests/docs.sh tests/lib.sh tests/check.h tests/jit.h tests/step.h tests/layers.sh
-EXTRA_DIST += tests/emulated
+EXTRA_DIST += \
+	tests/code.h \
+	tests/code_aarch64.h \
+	tests/code_x86_64.h \
+	tests/cpu.h \
+	tests/cpu_aarch64.h \
+	tests/cpu_x86_64.h \
+	tests/emulated \
+	tests/step_aarch64.h \
+	tests/step_x86_64.h
 
 .PHONY: list-tests
 list-tests:

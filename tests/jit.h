@@ -1,67 +1,40 @@
-/* Scraps of generated code for tests. The arena is mapped twice, to write and to run. */
+/* An arena for the bodies of code.h. It is writable where it runs, as qemu-user does not notice
+ * code that is written through a second mapping. */
 #ifndef TESTS_JIT_H
 #define TESTS_JIT_H
 
-#include "check.h"
+#include "code.h"
 
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define ARENA_SIZE ((size_t)1 << 20)
 
-/* Each body calls its first argument with the second, and returns the result plus one. */
-typedef long (*callee_fn)(void *data);
-typedef long (*body_fn)(callee_fn callee, void *data);
-
-struct body {
-    const char *bytes;
-    size_t size;
-    size_t return_offset;
-};
-
-#define CALL_ARGUMENT "\x48\x89\xf8\x48\x89\xf7\xff\xd0" /* rax = rdi; rdi = rsi; call *rax */
-#define ADD_ONE "\x48\xff\xc0"
-#define BODY(before, after)                                                 \
-    {                                                                       \
-        before CALL_ARGUMENT after, sizeof(before CALL_ARGUMENT after) - 1, \
-            sizeof(before CALL_ARGUMENT) - 1                                \
-    }
-
-/* push rbp; mov rbp, rsp ... pop rbp; ret */
-static const struct body chain_body = BODY("\x55\x48\x89\xe5", ADD_ONE "\x5d\xc3");
-/* push rbx; mov ebx, 7; sub rsp, 16 ... add rsp, 16; pop rbx; ret */
-static const struct body fixed_body =
-    BODY("\x53\xbb\x07\x00\x00\x00\x48\x83\xec\x10", ADD_ONE "\x48\x83\xc4\x10\x5b\xc3");
-#define FIXED_FRAME_SIZE 32
-
-struct arena {
-    char *writable;
-    uintptr_t start;
-};
-
-static inline struct arena *arena(void)
-{
-    static struct arena one;
-    if (!one.start) {
-        int fd = memfd_create("code", 0);
-        CHECK(fd >= 0 && ftruncate(fd, ARENA_SIZE) == 0);
-        one.writable = (char *)mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        one.start = (uintptr_t)mmap(NULL, ARENA_SIZE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
-        close(fd);
-        memset(one.writable, 0xcc, ARENA_SIZE);
-    }
-    return &one;
-}
-
 static inline uintptr_t at(size_t offset)
 {
-    return arena()->start + offset;
+    static void *arena;
+    if (!arena) {
+        arena = mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(arena != MAP_FAILED);
+        memset(arena, POISON, ARENA_SIZE);
+    }
+    return (uintptr_t)arena + offset;
 }
 
 static inline char *writable(uintptr_t address)
 {
-    return arena()->writable + (address - arena()->start);
+    return (char *)address;
+}
+
+static inline void write_code(uintptr_t start, const void *bytes, size_t size)
+{
+    flush_code(memcpy((void *)start, bytes, size), size);
+}
+
+static inline void poison(uintptr_t start, size_t size)
+{
+    flush_code(memset((void *)start, POISON, size), size);
 }
 
 static inline pcslot_code_info code_at(uintptr_t start, size_t length, const pcslot_layout *layout)
@@ -87,7 +60,7 @@ static inline pcslot_code add_range(uintptr_t start, size_t length, const pcslot
 
 static inline body_fn emit(const struct body *body, uintptr_t start)
 {
-    memcpy(writable(start), body->bytes, body->size);
+    write_code(start, body->bytes, body->size);
     return (body_fn)start;
 }
 
@@ -110,9 +83,9 @@ static inline __attribute__((always_inline)) long run(pcslot_code code, callee_f
 static inline void move_bytes(uintptr_t from, uintptr_t to, size_t size)
 {
     char copy[256];
-    memcpy(copy, writable(from), size);
-    memset(writable(from), 0xcc, size);
-    memcpy(writable(to), copy, size);
+    memcpy(copy, (void *)from, size);
+    poison(from, size);
+    write_code(to, copy, size);
 }
 
 /* Steps to the next generated frame. */
@@ -135,19 +108,6 @@ static inline pcslot_status finish(pcslot_iter *iter)
     return status;
 }
 
-/* .eh_frame for fixed_body, as an assembler would write it, with a pc-relative start. */
-#define EH_FRAME_START_FIELD 32
-static const unsigned char fixed_eh_frame[] = {
-    /* The CIE: "zR", factors 1 and -8, pcrel|sdata4; the CFA is rsp + 8, the pc at CFA - 8. */
-    20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1, 0, 0,
-    /* The FDE. */
-    28, 0, 0, 0, 28, 0, 0, 0, 0, 0, 0, 0, 27, 0, 0, 0, 0, //
-    0x41, 0x0e, 16, 0x83, 2,                              /* after push rbx */
-    0x49, 0x0e, 32,                                       /* after sub */
-    0x4f, 0x0e, 16,                                       /* after add */
-    0x41, 0x0e, 8, 0xc3,                                  /* after pop */
-    0, 0, 0, 0};
-
 static inline pcslot_status eh_frame_layout(const unsigned char *blob, size_t size,
                                             pcslot_layout **layout)
 {
@@ -166,21 +126,26 @@ static inline pcslot_status eh_frame_layout(const unsigned char *blob, size_t si
     return pcslot_layout_create(&desc, layout);
 }
 
-static inline pcslot_layout *fixed_layout(void)
+static inline pcslot_layout_desc fixed_desc(void)
 {
-    static const pcslot_saved_register rbx = {PCSLOT_X86_64_RBX, -16};
-    static const pcslot_edge edges[] = {
-        {0, 1, 8, 0}, {1, 10, 16, 1 << 3}, {25, 26, 16, 1 << 3}, {26, 27, 8, 0}};
+    static const pcslot_saved_register kept = {KEPT_REGISTER, FIXED_KEPT_OFFSET};
     pcslot_layout_desc desc;
     memset(&desc, 0, sizeof desc);
     desc.size = sizeof desc;
     desc.kind = PCSLOT_LAYOUT_FIXED_SIZE;
     desc.flags = PCSLOT_LAYOUT_INTERRUPTIBLE;
     desc.frame_size = FIXED_FRAME_SIZE;
-    desc.saved = &rbx;
+    desc.saved = &kept;
     desc.saved_count = 1;
-    desc.edges = edges;
-    desc.edge_count = COUNT(edges);
+    desc.edges = fixed_edges;
+    desc.edge_count = COUNT(fixed_edges);
+    describe_fixed_slot(&desc);
+    return desc;
+}
+
+static inline pcslot_layout *fixed_layout(void)
+{
+    pcslot_layout_desc desc = fixed_desc();
     pcslot_layout *layout = NULL;
     CHECK_OK(pcslot_layout_create(&desc, &layout));
     return layout;

@@ -14,7 +14,8 @@
 #   env "$preload=a.so" ./program
 set -euo pipefail
 
-srcdir='' builddir='' build_cflags='' build_cppflags='' build_ldflags='' host=''
+# shellcheck disable=SC2034 # some are for the scripts that source this
+srcdir='' builddir='' build_cflags='' build_cppflags='' build_ldflags='' host='' use_dl_find_object=''
 # shellcheck source=/dev/null
 . "${PCSLOT_TEST_CONFIG:-./tests/config.sh}"
 libdir=$builddir/.libs

@@ -72,7 +72,7 @@ static const char *read_dump(pid_t process)
     static char letters[COUNT(records)];
     size_t size = load(path(PCSLOT_SINK_JITDUMP, process));
     CHECK(size >= 40 && !memcmp(contents, "DTiJ", 4) && number(4, 4) == 1 && number(8, 4) == 40);
-    CHECK(number(12, 4) == EM_X86_64 && number(20, 4) == (uint64_t)process && !number(32, 8));
+    CHECK(number(12, 4) == ELF_MACHINE && number(20, 4) == (uint64_t)process && !number(32, 8));
     size_t count = 0;
     for (size_t at = 40; at != size; at += number(at + 4, 4)) {
         CHECK(at + 16 <= size && number(at, 4) <= 4 && number(at + 4, 4) >= 16);

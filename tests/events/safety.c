@@ -8,7 +8,6 @@
 #include <stdatomic.h>
 #include <sys/syscall.h>
 
-#define TRAP_FLAG 0x100
 /* Far more instructions than a replay takes from reading an address to queueing its event. */
 #define TRIALS_AFTER_READING 250
 
@@ -39,12 +38,13 @@ static pcslot_script *script;
 static volatile long steps;
 static void (*volatile at_each_step)(void);
 
-static void on_step(int signal, siginfo_t *info, void *context)
+static bool count_step(ucontext_t *context)
 {
-    (void)signal, (void)info, (void)context;
+    (void)context;
     steps++;
     if (at_each_step)
         at_each_step();
+    return true;
 }
 
 static void live_and_die(void)
@@ -89,11 +89,11 @@ static void in_a_signal_handler(void)
     script = new_script(runtime, 1, "s");
     pcslot_code code = new_code(runtime, script, "f", 0);
     at_each_step = live_and_die_at_times;
-    set_stepping(1);
+    START_STEPPING();
     pcslot_script_remove(new_script(runtime, 2, "other"));
     CHECK_OK(pcslot_code_move(code, BASE + 1));
     CHECK_OK(pcslot_runtime_poll(runtime));
-    set_stepping(0);
+    STOP_STEPPING();
     CHECK_OK(pcslot_events_flush());
     CHECK(lives > 100 && removals == lives);
 }
@@ -107,10 +107,10 @@ static int trials[2]; /* by whether the replay saw the old place */
 
 /* At each step a copy of the process changes the victim, and runs on at full speed. It is made by
  * the system call, so that the library does not know. */
-static void try_change_here(int signal, siginfo_t *info, void *context)
+static bool try_change_here(ucontext_t *context)
 {
-    (void)signal, (void)info;
-    pid_t child = (pid_t)syscall(SYS_fork);
+    (void)context;
+    pid_t child = (pid_t)system_call(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child) {
         int status;
         CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status) &&
@@ -123,8 +123,7 @@ static void try_change_here(int signal, siginfo_t *info, void *context)
         CHECK_OK(pcslot_code_move(victim, BASE + 0x100));
     }
     is_trial = !child;
-    if (is_trial || trials[1] == TRIALS_AFTER_READING)
-        ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+    return !is_trial && trials[1] != TRIALS_AFTER_READING;
 }
 
 static pcslot_status believe(const pcslot_event *event, void *unused)
@@ -141,13 +140,13 @@ static pcslot_status believe(const pcslot_event *event, void *unused)
 static uint32_t begin_stepping(const void *payload, size_t size, void *unused)
 {
     (void)payload, (void)size, (void)unused;
-    set_stepping(1);
+    START_STEPPING();
     return PCSLOT_LOG_CODE;
 }
 
 static void overtake_a_replay(void)
 {
-    on_signal(SIGTRAP, try_change_here, 0);
+    step_with(try_change_here);
     new_sink((pcslot_sink_desc){.event = believe});
     runtime = new_runtime((pcslot_runtime_desc){.filter = begin_stepping});
     victim = new_code(runtime, NULL, "victim", 0);
@@ -236,11 +235,12 @@ static long count_instructions(void)
 {
     for (int warm = 0; warm < 2; warm++) {
         steps = 0;
-        set_stepping(warm);
+        if (warm)
+            START_STEPPING();
         pcslot_code code = new_code(NULL, NULL, "f", 0);
         CHECK_OK(pcslot_code_move(code, BASE + 0x100));
         CHECK_OK(pcslot_code_remove(code));
-        set_stepping(0);
+        STOP_STEPPING();
     }
     return steps;
 }
@@ -266,6 +266,6 @@ int main(void)
         TEST(a_removal_overtakes_a_replay),  TEST(with_the_world_stopped),
         TEST(only_a_session_costs_anything),
     };
-    on_signal(SIGTRAP, on_step, 0);
+    step_with(count_step);
     return run_tests(tests, COUNT(tests));
 }

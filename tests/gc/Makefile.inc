@@ -7,6 +7,8 @@ TSAN_TESTS += tests/gc/threads.sh
 EXTRA_DIST += \
 	$(gc_tests) \
 	tests/gc/faults.c \
+	tests/gc/functions_aarch64.h \
+	tests/gc/functions_x86_64.h \
 	tests/gc/mutators.h \
 	tests/gc/roots.c \
 	tests/gc/scenario.h \

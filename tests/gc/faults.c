@@ -18,7 +18,8 @@ static char *pages(size_t count, int protection)
 /* Samples a frame-pointer frame, one step at a time and as a batch. */
 static pcslot_status sample_with_fp(uintptr_t sp, uintptr_t fp)
 {
-    pcslot_registers registers = {.size = sizeof registers, .pc = at(6), .sp = sp, .fp = fp};
+    pcslot_registers registers = {
+        .size = sizeof registers, .pc = at(chain_body.return_offset), .sp = sp, .fp = fp};
     pcslot_walk_options options = {.size = sizeof options, .flags = PCSLOT_WALK_SAMPLED};
     pcslot_iter iter;
     uintptr_t pcs[4];
@@ -27,7 +28,7 @@ static pcslot_status sample_with_fp(uintptr_t sp, uintptr_t fp)
     pcslot_status status = finish(&iter);
     CHECK_OK(pcslot_iter_init_registers(&iter, &registers, &options));
     CHECK_STATUS(pcslot_iter_pcs(&iter, pcs, COUNT(pcs), &count), status);
-    CHECK(count == 1 && pcs[0] == at(6));
+    CHECK(count == 1 && pcs[0] == at(chain_body.return_offset));
     return status;
 }
 
@@ -148,7 +149,7 @@ static void a_fault_inside_a_fault_safe_step(void)
     signal(SIGUSR1, poll_in_handler);
     CHECK_OK(pcslot_faults_enable());
     pcslot_registers registers = {
-        .size = sizeof registers, .pc = at(105), .sp = (uintptr_t)&desc, .fp = 8};
+        .size = sizeof registers, .pc = at(104), .sp = (uintptr_t)&desc, .fp = 8};
     pcslot_walk_options options = {.size = sizeof options, .flags = PCSLOT_WALK_SAMPLED};
     pcslot_iter iter;
     CHECK_OK(pcslot_iter_init_registers(&iter, &registers, &options));
@@ -205,7 +206,8 @@ static uintptr_t any_word(void)
     case 1:
         return (uintptr_t)real_pcs[other % (unsigned)real_count];
     case 2:
-        return at(other % 3 * 64 + other / 3 % 28);
+        return at(other % 3 * 64 +
+                  other / 3 % (fixed_body.size / CODE_ALIGNMENT + 1) * CODE_ALIGNMENT);
     case 3:
     case 4:
         return (uintptr_t)stack - PAGE + other % (4 * PAGE / 8) * 8;
@@ -234,11 +236,11 @@ static void walk_garbage(uint32_t flags, int rounds)
         for (size_t i = 0; i < (round % 64 ? 16 : STACK_WORDS); i++)
             stack[round % 64 ? (size_t)rand_r(&seed) % STACK_WORDS : i] = any_word();
         ucontext_t context;
-        for (int i = 0; i < NGREG; i++)
-            context.uc_mcontext.gregs[i] = (greg_t)any_word();
+        for (int i = 0; i < CONTEXT_WORDS; i++)
+            context_words(&context)[i] = any_word();
         if (round % 8)
-            context.uc_mcontext.gregs[REG_RSP] =
-                (greg_t)&stack[(size_t)rand_r(&seed) % STACK_WORDS];
+            context_words(&context)[CONTEXT_SP] =
+                (uintptr_t)&stack[(size_t)rand_r(&seed) % STACK_WORDS];
         pcslot_walk_options options = {.size = sizeof options, .flags = flags};
         if (flags && round % 4 == 0) {
             uintptr_t *record = &stack[(size_t)rand_r(&seed) % (STACK_WORDS - 8)];

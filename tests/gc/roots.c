@@ -11,19 +11,19 @@ static void update_own(pcslot_iter *iter, void *unused)
 }
 
 /* The register is still live, or was saved by this frame, or by one further in. */
-static long leaves_rbx(void *unused)
+static long leaves_kept(void *unused)
 {
     long status = pcslot_walk_here(NULL, update_own, unused);
     NO_TAIL_CALL();
     return status;
 }
 
-static long saves_rbx(void *unused)
+static long saves_kept(void *unused)
 {
-    long own = 5;
-    __asm__ volatile("" : "+b"(own));
-    leaves_rbx(unused);
-    __asm__ volatile("" : "+b"(own));
+    register long own __asm__(KEPT_NAME) = 5;
+    __asm__ volatile("" : "+r"(own));
+    leaves_kept(unused);
+    __asm__ volatile("" : "+r"(own));
     CHECK(own == 5);
     return 0;
 }
@@ -31,8 +31,8 @@ static long saves_rbx(void *unused)
 static void registers_and_spills(void)
 {
     pcslot_code code = install_holding_body(0);
-    CHECK(run(code, leaves_rbx, (void *)20) == 42);
-    CHECK(run(code, saves_rbx, (void *)20) == 42);
+    CHECK(run(code, leaves_kept, (void *)20) == 42);
+    CHECK(run(code, saves_kept, (void *)20) == 42);
 }
 
 static long expect_declared_area(void *unused)
@@ -42,7 +42,7 @@ static long expect_declared_area(void *unused)
     CHECK_OK(pcslot_iter_init(&iter, NULL));
     const pcslot_frame *frame = next_generated(&iter);
     CHECK_OK(pcslot_frame_roots(frame, &roots));
-    CHECK(roots.spill_low == (uintptr_t *)frame->caller_sp - 3 &&
+    CHECK(roots.spill_low == (uintptr_t *)(frame->caller_sp + FIXED_UNUSED_OFFSET) &&
           roots.spill_high == roots.spill_low + 1);
     CHECK(roots.low == (uintptr_t *)frame->sp && roots.high == roots.low + 4 && !roots.stash);
     return (long)unused;
@@ -50,13 +50,13 @@ static long expect_declared_area(void *unused)
 
 static void a_declared_spill_area(void)
 {
-    pcslot_layout_desc desc = {.size = sizeof desc,
-                               .kind = PCSLOT_LAYOUT_FIXED_SIZE,
-                               .frame_size = FIXED_FRAME_SIZE,
-                               .spill_offset = -24,
-                               .spill_size = 24};
+    pcslot_layout_desc desc = fixed_desc();
+    desc.saved_count = desc.edge_count = 0;
+    desc.spill_offset = FIXED_RETURN_OFFSET - 8;
+    desc.spill_size = 16;
     pcslot_layout *layout;
     CHECK_STATUS(pcslot_layout_create(&desc, &layout), PCSLOT_ERR_INVALID); /* over the slot */
+    desc.spill_offset = FIXED_UNUSED_OFFSET;
     desc.spill_size = 8;
     CHECK_OK(pcslot_layout_create(&desc, &layout));
     CHECK(run(install(&fixed_body, 0, layout), expect_declared_area, NULL) == 1);
@@ -96,7 +96,7 @@ static void a_parked_fiber(void)
     CHECK(pcslot_stack_find(frame->slot, &data) == stack && data == &fiber);
     update_held(frame);
     emit(&holding_body, at(4096));
-    memset(writable(at(0)), 0xcc, holding_body.size);
+    poison(at(0), holding_body.size);
     CHECK_OK(pcslot_frame_set_pc(frame, frame->pc + 4096));
     swapcontext(&home, &fiber);
     CHECK(fiber_result == 42);
@@ -123,6 +123,7 @@ static __attribute__((no_sanitize("address"))) void search(uintptr_t *low, uintp
 static void scan_from(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info;
+    pass_trap(context);
     for (int through_signal_frame = 0; through_signal_frame < 2; through_signal_frame++) {
         pcslot_iter iter;
         found = 0;
@@ -133,12 +134,10 @@ static void scan_from(int signal, siginfo_t *info, void *context)
     }
 }
 
-/* Puts a value in the red zone, one in xmm7 and one in r10, and nowhere else. */
+/* Puts a value in a general register, one in a vector register and one in a third place, and
+ * nowhere else. */
 void trap_holding(uintptr_t first);
-__asm__(".pushsection .text\n"
-        "trap_holding: .cfi_startproc; mov %rdi, -120(%rsp); inc %rdi; movq %rdi, %xmm7\n"
-        "lea 1(%rdi), %r10; xor %edi, %edi; int3; ret; .cfi_endproc\n"
-        ".popsection");
+ASSEMBLY(TRAP_HOLDING);
 
 static void nothing(pcslot_return *ret, void *data)
 {

@@ -4,6 +4,8 @@
 
 #include "jit.h"
 
+#include FOR_CPU(functions)
+
 struct scenario {
     const char *name;
     void (*run)(void);
@@ -28,19 +30,13 @@ static inline int run_scenario(const struct scenario *all, size_t count, int arg
     return 0;
 }
 
-/* Keeps its second argument in rbx and on the stack across the call, and returns the sum of both:
- * push rbp; mov rbp, rsp; push rbx; push rsi; mov rbx, rsi ... lea rax, [rbx]; add rax,
- * [rsp] ... */
-static const struct body holding_body =
-    BODY("\x55\x48\x89\xe5\x53\x56\x48\x89\xf3", "\x48\x8d\x03\x48\x03\x04\x24\x5e\x5b\x5d\xc3");
-
 static inline pcslot_code install_holding_body(size_t offset)
 {
-    static const pcslot_saved_register rbx = {PCSLOT_X86_64_RBX, -24};
+    static const pcslot_saved_register kept = {KEPT_REGISTER, -24};
     pcslot_layout_desc desc;
     memset(&desc, 0, sizeof desc);
     desc.size = sizeof desc;
-    desc.saved = &rbx;
+    desc.saved = &kept;
     desc.saved_count = 1;
     pcslot_layout *layout = NULL;
     CHECK_OK(pcslot_layout_create(&desc, &layout));
@@ -57,7 +53,7 @@ static inline void update_held(const pcslot_frame *frame)
     CHECK_OK(pcslot_frame_roots(frame, &roots));
     CHECK(roots.offset == holding_body.return_offset && roots.spill_high - roots.spill_low == 1);
     ++*roots.spill_low;
-    ++*pcslot_frame_register(frame, PCSLOT_X86_64_RBX);
+    ++*pcslot_frame_register(frame, KEPT_REGISTER);
 }
 
 #endif

@@ -55,17 +55,10 @@ static NOINLINE void keep_running(void)
     CHECK(calls == returns);
 }
 
-/* It never touches rbx, so the generated frame's value is still in the register. */
+/* It never touches the kept register, so the generated frame's value is still there. */
 long in_bracket(void *unused);
 void (*bracketed)(void);
-__asm__(".pushsection .text\n"
-        ".globl in_bracket\n"
-        "in_bracket: .cfi_startproc; sub $520, %rsp; .cfi_def_cfa_offset 528\n"
-        "mov %rsp, %rdi; call pcslot_native_enter@PLT\n"
-        "call *bracketed(%rip)\n"
-        "mov %rsp, %rdi; call pcslot_native_leave@PLT\n"
-        "add $520, %rsp; .cfi_def_cfa_offset 8; ret; .cfi_endproc\n"
-        ".popsection");
+ASSEMBLY(IN_BRACKET);
 
 static void brackets_with_live_registers(void)
 {
@@ -135,12 +128,6 @@ static void signals(void)
         CHECK(join(&threads[i]) == 42);
 }
 
-/* push rbx; rbx = rdi; again: call rbx; 20000 times dec ecx; loop while the result is 0;
- * pop; ret */
-static const struct body looping_body = {"\x53\x48\x89\xfb\xff\xd3\xb9\x20\x4e\0\0\xff\xc9\x75\xfc"
-                                         "\x48\x85\xc0\x74\xf0\x5b\xc3",
-                                         22, 6};
-
 static long is_done(void *unused)
 {
     (void)unused;
@@ -155,11 +142,15 @@ static long is_done(void *unused)
 
 static void install_loop(void)
 {
-    static const pcslot_saved_register rbx = {PCSLOT_X86_64_RBX, -16};
-    static const pcslot_edge edges[] = {{0, 1, 8, 0}, {21, 22, 8, 0}};
-    pcslot_layout_desc desc = {
-        sizeof desc, PCSLOT_LAYOUT_FIXED_SIZE, PCSLOT_LAYOUT_INTERRUPTIBLE, 16, &rbx, 1, edges, 2,
-        .step = NULL};
+    static const pcslot_saved_register kept = {KEPT_REGISTER, -16};
+    pcslot_layout_desc desc = {.size = sizeof desc,
+                               .kind = PCSLOT_LAYOUT_FIXED_SIZE,
+                               .flags = PCSLOT_LAYOUT_INTERRUPTIBLE,
+                               .frame_size = 16,
+                               .saved = &kept,
+                               .saved_count = 1,
+                               .edges = looping_edges,
+                               .edge_count = COUNT(looping_edges)};
     pcslot_layout *layout;
     CHECK_OK(pcslot_layout_create(&desc, &layout));
     code = install(&looping_body, 0, layout);
@@ -188,19 +179,18 @@ static void signals_in_generated_code(void)
 
 static void rest_in_handler(int signal, siginfo_t *info, void *context)
 {
-    (void)signal, (void)info, (void)context;
+    (void)signal, (void)info;
+    pass_trap(context);
     poll_until_done(NULL);
 }
 
 static void a_signal_frame_in_the_middle(void)
 {
-    /* Like a poll by page fault: push rbp; mov rbp, rsp; int3; mov eax, 42; pop rbp; ret */
-    static const struct body trapping = {"\x55\x48\x89\xe5\xcc\xb8\x2a\0\0\0\x5d\xc3", 12, 5};
     pcslot_layout_desc desc = {.size = sizeof desc, .flags = PCSLOT_LAYOUT_INTERRUPTIBLE};
     pcslot_layout *layout;
     struct mutator m;
     CHECK_OK(pcslot_layout_create(&desc, &layout));
-    code = install(&trapping, 0, layout);
+    code = install(&trapping_body, 0, layout);
     on_signal(SIGTRAP, rest_in_handler, SA_RESETHAND);
     start(&m, NULL);
     for (int round = 0; round < 10; round++)

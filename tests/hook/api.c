@@ -84,8 +84,8 @@ Test(api, refuses_bad_arguments)
 static void add_ten(pcslot_return *ret, void *data)
 {
     (void)data;
-    *pcslot_return_register(ret, PCSLOT_X86_64_RAX) += 10;
-    CHECK(!pcslot_return_register(ret, PCSLOT_X86_64_RBX) && !pcslot_return_register(ret, 99));
+    *pcslot_return_register(ret, RESULT_REGISTER) += 10;
+    CHECK(!pcslot_return_register(ret, KEPT_REGISTER) && !pcslot_return_register(ret, 99));
     CHECK(!pcslot_return_vector(ret, 2) && !pcslot_return_x87(ret, 0));
 }
 

@@ -1,5 +1,5 @@
 /* Hooking a slot again, and firing the hook, takes no locked instruction and no system call. */
-#include "stepping.h"
+#include "step.h"
 
 static volatile bool finished;
 static unsigned steps, slow;

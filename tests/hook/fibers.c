@@ -130,11 +130,11 @@ static void adjust(void *words, size_t size, const char *from, ptrdiff_t distanc
 /* Copies the frames of a parked fiber as a runtime would, with the pointers into them. */
 static void move_frames(struct fiber *fiber, char *stack, ptrdiff_t distance)
 {
-    char *sp = (char *)fiber->context.uc_mcontext.gregs[REG_RSP];
+    char *sp = (char *)context_words(&fiber->context)[CONTEXT_SP];
     size_t size = (size_t)(stack + SIZE - sp);
     memmove(sp + distance, sp, size);
     adjust(sp + distance, size, stack, distance);
-    adjust(fiber->context.uc_mcontext.gregs, sizeof(gregset_t), stack, distance);
+    adjust(context_words(&fiber->context), CONTEXT_WORDS * sizeof(uintptr_t), stack, distance);
     CHECK_OK(pcslot_hooks_move(sp, sp + distance, size));
 }
 

@@ -3,18 +3,19 @@
 #ifndef TESTS_HOOK_GENERATED_H
 #define TESTS_HOOK_GENERATED_H
 
-#include "check.h"
+#include "code.h"
 
-#include <string.h>
 #include <sys/mman.h>
 
 enum {
     PLACES = 4,
     PLACE_SIZE = 64,
-    AFTER_CALL = 6, /* offsets in the code */
-    OTHER_EXIT = 13,
     BY_OTHER_EXIT = 100 /* added to the result */
 };
+
+/* Offsets in the code. */
+#define AFTER_CALL (numbered_body.return_offset)
+#define OTHER_EXIT NUMBERED_OTHER_EXIT
 
 static unsigned char *places;
 
@@ -30,18 +31,14 @@ static inline int run_at(int number, void (*callee)(void))
 
 static inline void generate(void)
 {
-    static const unsigned char code[] = {
-        0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7,       /* push %rbp; mov %rsp, %rbp; call *%rdi */
-        0xb8, 0,    0,    0,    0,    0x5d, 0xc3, /* mov $n, %eax; pop %rbp; ret */
-        0xb8, 0,    0,    0,    0,    0x5d, 0xc3,
-    };
     places = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(places != MAP_FAILED);
     for (int i = 0; i < PLACES; i++) {
-        unsigned char *copy = memcpy((void *)place(i), code, sizeof code);
-        copy[AFTER_CALL + 1] = (unsigned char)i;
-        copy[OTHER_EXIT + 1] = (unsigned char)(i + BY_OTHER_EXIT);
+        unsigned char *copy = memcpy((void *)place(i), numbered_body.bytes, numbered_body.size);
+        set_number(copy + AFTER_CALL, i);
+        set_number(copy + OTHER_EXIT, i + BY_OTHER_EXIT);
     }
+    flush_code(places, 4096);
     CHECK(mprotect(places, 4096, PROT_READ | PROT_EXEC) == 0);
 }
 

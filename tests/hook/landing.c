@@ -1,5 +1,5 @@
 /* What a signal handler or another tracer can do while an unwinder lands at a hooked slot. */
-#include "stepping.h"
+#include "step.h"
 #include "tickets.h"
 
 #include <setjmp.h>

@@ -3,7 +3,7 @@
  * At each step the walk must be right. Then, for each thing that a handler might do, a forked copy
  * does it there and runs on to the end, where the outcome must fit the status that it got. */
 #include "generated.h"
-#include "stepping.h"
+#include "step.h"
 #include "tickets.h"
 
 #include <execinfo.h>
@@ -104,7 +104,7 @@ static bool step(ucontext_t *context)
     steps++;
     check_walk(context);
     /* That deep, it is in a walk of its own, which is long and changes nothing. */
-    uintptr_t depth = (uintptr_t)slot - (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+    uintptr_t depth = (uintptr_t)slot - context_words(context)[CONTEXT_SP];
     if (!(actions & 1u << RELOCATE) && depth > sizeof(pcslot_iter) && steps % 32)
         return true;
     for (enum action action = 0; action < ACTIONS; action++) {
@@ -211,7 +211,7 @@ static void abandoning_own_stack(void)
     if (!setjmp(landing))
         descend(tickets, used = 2, jump);
     char *high;
-    __asm__ volatile("mov %%rsp, %0" : "=r"(high));
+    READ_SP(high);
     START_STEPPING();
     CHECK_OK(pcslot_hooks_abandon(high - 128, 128));
 }

@@ -2,7 +2,7 @@
 #ifndef TESTS_HOOK_TICKETS_H
 #define TESTS_HOOK_TICKETS_H
 
-#include "check.h"
+#include "cpu.h"
 
 struct ticket {
     int reports;

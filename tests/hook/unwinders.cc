@@ -1,4 +1,4 @@
-// The host's own unwinder passes through hooked frames (x86-64).
+// The host's own unwinder passes through hooked frames.
 //
 //   c++ -O2 unwinders.cc $(pkg-config --cflags --libs pcslot) && ./a.out
 //

@@ -17,6 +17,8 @@ EXTRA_DIST += \
 	tests/sample/buckets.c \
 	tests/sample/common.sh \
 	tests/sample/frames.c \
+	tests/sample/functions_aarch64.h \
+	tests/sample/functions_x86_64.h \
 	tests/sample/host.cc \
 	tests/sample/names.cc \
 	tests/sample/plugin.c \

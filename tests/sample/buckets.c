@@ -8,13 +8,9 @@
 /* Two functions, a page each. */
 void first_page(long rounds);
 void second_page(long rounds);
-__asm__(".pushsection .text\n"
-        ".p2align 12\n"
-        "first_page: dec %rdi; jnz first_page; ret\n"
-        ".p2align 12\n"
-        "second_page: dec %rdi; jnz second_page; ret\n"
-        ".p2align 12\n"
-        ".popsection");
+ASSEMBLY(".p2align 12\nfirst_page:" COUNT_DOWN "ret\n"
+         ".p2align 12\nsecond_page:" COUNT_DOWN "ret\n"
+         ".p2align 12");
 
 static void work_in(void (*page)(long), uint64_t milliseconds)
 {

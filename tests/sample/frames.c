@@ -3,6 +3,8 @@
 #include "step.h"
 #include "work.h"
 
+#include FOR_CPU(functions)
+
 #define OPTIONS(...) ((pcslot_sampler_options){.interval_ns = PCSLOT_MIN_INTERVAL, __VA_ARGS__})
 
 DECLARE_BOUNDS(helper);
@@ -58,19 +60,13 @@ static void check_all(pcslot_sampler *sampler, pcslot_sample_fn check, const voi
 
 /* ---- Prologues, epilogues and stubs: a sample at every instruction ---- */
 
-static const struct body stub_body = {"\x90\x90\xc3", 3, 0};
 static uint64_t offsets[3]; /* by body: those at which a sample was taken */
 
-/* The signal stays pending until this handler has returned, so it sees the stepped instruction. */
-static void await_sample(int signal, siginfo_t *info, void *context)
+static bool await_sample(ucontext_t *context)
 {
-    (void)signal, (void)info;
-    if (((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] - at(0) >= ARENA_SIZE)
-        return;
-    sigset_t pending;
-    do
-        sigpending(&pending);
-    while (!sigismember(&pending, SIGURG));
+    if ((uintptr_t)pc_of(context) - at(0) < ARENA_SIZE)
+        deliver_held(SIGURG, context);
+    return true;
 }
 
 static pcslot_status check_edge(const pcslot_sample *sample, void *managed_only)
@@ -92,22 +88,19 @@ static void sample_each_instruction(uint32_t flags)
     pcslot_layout *frameless = NULL;
     pcslot_layout_desc desc = {.size = sizeof desc,
                                .kind = PCSLOT_LAYOUT_FIXED_SIZE,
-                               .flags = PCSLOT_LAYOUT_INTERRUPTIBLE,
-                               .frame_size = sizeof(void *)};
+                               .flags = PCSLOT_LAYOUT_INTERRUPTIBLE};
+    describe_leaf(&desc);
     CHECK_OK(pcslot_layout_create(&desc, &frameless));
     pcslot_code bodies[] = {named("0", &chain_body, 0, NULL),
                             named("1", &fixed_body, 64, fixed_layout())};
-    named("2", &stub_body, 128, frameless);
-    struct sigaction action = {.sa_sigaction = await_sample, .sa_flags = SA_SIGINFO};
-    sigaddset(&action.sa_mask, SIGURG);
-    CHECK(sigaction(SIGTRAP, &action, NULL) == 0);
+    named("2", &leaf_body, 128, frameless);
+    step_holding(await_sample, SIGURG);
     pcslot_sampler *sampler = start_sampler(OPTIONS(.flags = flags | PCSLOT_SAMPLER_WALL_TIME));
-    /* Where the instructions of the three bodies start. */
-    while (offsets[0] != 0x19493 || offsets[1] != 0x6252443 || offsets[2] != 7) {
+    while (offsets[0] != CHAIN_STARTS || offsets[1] != FIXED_STARTS || offsets[2] != LEAF_STARTS) {
         for (size_t i = 0; i < COUNT(bodies); i++) {
-            set_stepping(1);
+            START_STEPPING();
             caller(bodies[i], (callee_fn)at(128), NULL, 1);
-            set_stepping(0);
+            STOP_STEPPING();
         }
         CHECK_OK(pcslot_sampler_read(sampler, check_edge, (void *)(uintptr_t)flags));
     }
@@ -339,14 +332,7 @@ static void during_relocation(void)
 /* Its unwind information says that the frame is where the second argument points. */
 void misleading(long rounds, void *frame);
 extern const char misleading_loop[], misleading_end[];
-__asm__(".pushsection .text\n"
-        "misleading: .cfi_startproc\n"
-        "push %rbp; .cfi_adjust_cfa_offset 8; .cfi_offset %rbp, -16\n"
-        "mov %rsi, %rbp; .cfi_def_cfa_register %rbp\n"
-        "misleading_loop: dec %rdi; jnz misleading_loop\n"
-        "misleading_end: pop %rbp; .cfi_def_cfa %rsp, 8\n"
-        "ret; .cfi_endproc\n"
-        ".popsection");
+ASSEMBLY(MISLEADING);
 
 static pcslot_status check_not_misled(const pcslot_sample *sample, void *unused)
 {

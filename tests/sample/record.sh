@@ -104,4 +104,4 @@ done
 
 # The program sees the descriptors, the signal state and the input that it would have.
 probe='ls /proc/self/fd; grep -E "^(SigIgn|SigBlk|Threads)" /proc/self/status; cat'
-expect "$(bash -c "$probe" <<<input)" "$pcslot" record -o probe -- bash -c "$probe" <<<input
+expect "$(timeout 60 bash -c "$probe" <<<input)" "$pcslot" record -o probe -- bash -c "$probe" <<<input

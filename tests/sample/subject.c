@@ -70,7 +70,8 @@ static void work(void)
 static void crash(void)
 {
     large(50);
-    __asm__ volatile("movl $0, 0");
+    static int *volatile nowhere;
+    *nowhere = 0; // NOLINT(clang-analyzer-core.NullDereference)
 }
 
 static void killed(void)

@@ -2,7 +2,7 @@
 #ifndef TESTS_SAMPLE_WORK_H
 #define TESTS_SAMPLE_WORK_H
 
-#include "check.h"
+#include "cpu.h"
 
 #include <errno.h>
 #include <linux/filter.h>

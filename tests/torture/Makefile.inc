@@ -3,8 +3,11 @@ ASAN_TESTS += tests/torture/torture.sh
 
 # soak.sh takes minutes: `./dev check soak` runs it.
 EXTRA_DIST += \
-	tests/torture/bodies.S \
 	tests/torture/bodies.h \
+	tests/torture/bodies_aarch64.S \
+	tests/torture/bodies_aarch64.h \
+	tests/torture/bodies_x86_64.S \
+	tests/torture/bodies_x86_64.h \
 	tests/torture/code.cc \
 	tests/torture/collector.cc \
 	tests/torture/common.sh \

@@ -3,13 +3,13 @@
 
 #include "jit.h"
 
-// Offsets of the labels in bodies.S. The code follows.
+// The code follows.
 struct Template {
-    uint32_t prologue[5];
-    uint32_t epilogue[4];
+    uint32_t base; // the register that points to the caller's value of it
     uint32_t resume;
     uint32_t detour;
     uint32_t size;
+    pcslot_edge edges[TEMPLATE_EDGES];
 };
 
 extern "C" const Template chained_template, sized_template;
@@ -23,34 +23,26 @@ Body bodies[BODIES];
 namespace
 {
 
-constexpr size_t STRIDE = 112;
+constexpr size_t STRIDE = 176;
 constexpr size_t BLOCK = BODIES * STRIDE;
 constexpr unsigned SPACE = 1 << 16;
 
 size_t block; // the bodies' offset in the arena
 
-pcslot_layout *described_layout(const Template &code, pcslot_layout_kind kind, uint32_t base)
+pcslot_layout *described_layout(const Template &code, pcslot_layout_kind kind)
 {
-    const uint32_t one = 1U << base;
-    const uint32_t both = one | 1U << PCSLOT_X86_64_RBX;
-    const uint32_t *in = code.prologue;
-    const uint32_t *out = code.epilogue;
-    const pcslot_edge edges[] = {
-        {0, in[0], 8, 0},          {in[0], in[1], 16, one},  {in[1], in[2], 24, both},
-        {in[2], in[3], 32, both},  {in[3], in[4], 40, both}, {out[0], out[1], 24, both},
-        {out[1], out[2], 16, one}, {out[2], out[3], 8, 0},
-    };
-    const pcslot_saved_register saved[] = {{PCSLOT_X86_64_RBX, -24}, {base, -16}};
+    const pcslot_saved_register saved[] = {{KEPT_REGISTER, -24}, {code.base, -16}};
     const int32_t code_word = -48;
     pcslot_layout_desc desc = {};
     desc.size = sizeof desc;
     desc.kind = kind;
-    desc.flags = PCSLOT_LAYOUT_INTERRUPTIBLE;
+    desc.flags = PCSLOT_LAYOUT_INTERRUPTIBLE |
+                 (kind == PCSLOT_LAYOUT_FIXED_SIZE ? SIZED_SIGNING : CHAINED_SIGNING);
     desc.frame_size = kind == PCSLOT_LAYOUT_FIXED_SIZE ? 48 : 0;
     desc.saved = saved;
     desc.saved_count = kind == PCSLOT_LAYOUT_FIXED_SIZE ? 2 : 1;
-    desc.edges = edges;
-    desc.edge_count = COUNT(edges);
+    desc.edges = code.edges;
+    desc.edge_count = COUNT(code.edges);
     desc.code_words = &code_word;
     desc.code_word_count = 1;
     desc.spill_offset = -40;
@@ -60,16 +52,9 @@ pcslot_layout *described_layout(const Template &code, pcslot_layout_kind kind, u
     return layout;
 }
 
-pcslot_status step_fixed_body(const pcslot_frame *frame, pcslot_step *step, void *)
+pcslot_status step_fixed(const pcslot_frame *frame, pcslot_step *step, void *)
 {
-    size_t offset = frame->pc - frame->code->start;
-    size_t size = offset == 0 || offset == 26   ? 8
-                  : offset < 10 || offset == 25 ? 16
-                                                : FIXED_FRAME_SIZE;
-    step->caller_sp = frame->sp + size;
-    step->return_slot = reinterpret_cast<uintptr_t *>(step->caller_sp) - 1;
-    if (size > 8)
-        step->saved[PCSLOT_X86_64_RBX] = step->return_slot - 1;
+    step_fixed_body(frame, step);
     return PCSLOT_OK;
 }
 
@@ -84,7 +69,7 @@ pcslot_layout *describe(Body &body, pcslot_layout_kind kind)
         body.adds = BODY_ADDS;
         body.resume = code.resume;
         body.detour = code.detour;
-        return described_layout(code, kind, chained ? PCSLOT_X86_64_RBP : PCSLOT_X86_64_R12);
+        return described_layout(code, kind);
     }
     body.bytes = fixed_body.bytes;
     body.size = fixed_body.size;
@@ -93,7 +78,7 @@ pcslot_layout *describe(Body &body, pcslot_layout_kind kind)
     pcslot_layout_desc desc = {};
     desc.size = sizeof desc;
     desc.kind = kind;
-    desc.step = step_fixed_body;
+    desc.step = step_fixed;
     CHECK_OK(kind == PCSLOT_LAYOUT_CALLBACK
                  ? pcslot_layout_create(&desc, &layout)
                  : eh_frame_layout(fixed_eh_frame, sizeof fixed_eh_frame, &layout));
@@ -109,7 +94,7 @@ void code_init()
         pcslot_layout *layout = describe(body, static_cast<pcslot_layout_kind>(i % 4));
         CHECK(body.size <= STRIDE);
         body.start = at(i * STRIDE);
-        memcpy(writable(body.start), body.bytes, body.size);
+        write_code(body.start, body.bytes, body.size);
         pcslot_code_info info = code_at(body.start, body.size, layout);
         info.data = &body;
         CHECK_OK(pcslot_code_add(&info, &body.code));
@@ -124,11 +109,11 @@ void code_plan(Stack &stack, uintptr_t *starts)
 {
     size_t distance = BLOCK + pick(stack, SPACE - 2 * BLOCK);
     if (!pick(stack, 4)) {
-        distance = 1 + pick(stack, 2 * STRIDE);
+        distance = CODE_ALIGNMENT + pick(stack, 2 * STRIDE);
         distance = pick(stack, 2) ? distance : SPACE - distance;
         count(Event::slides);
     }
-    size_t base = at((block + distance) % SPACE);
+    size_t base = at((block + distance) % SPACE / CODE_ALIGNMENT * CODE_ALIGNMENT);
     unsigned turn = pick(stack, 2) ? 0 : pick(stack, BODIES);
     for (int i = 0; i < BODIES; i++)
         starts[i] = base + (i + turn) % BODIES * STRIDE;
@@ -136,10 +121,10 @@ void code_plan(Stack &stack, uintptr_t *starts)
 
 void code_copy(const uintptr_t *starts)
 {
-    memset(writable(at(block)), 0xcc, BLOCK);
+    poison(at(block), BLOCK);
     uintptr_t lowest = UINTPTR_MAX;
     for (int i = 0; i < BODIES; i++) {
-        memcpy(writable(starts[i]), bodies[i].bytes, bodies[i].size);
+        write_code(starts[i], bodies[i].bytes, bodies[i].size);
         bodies[i].start = starts[i];
         lowest = starts[i] < lowest ? starts[i] : lowest;
     }

@@ -50,9 +50,9 @@ void check_stop(const pcslot_frame *top)
 // The frame traps if its two copies of the root differ when it ends.
 void move_root(const pcslot_frame *frame, uintptr_t *copy)
 {
-    uintptr_t *rbx = pcslot_frame_register(frame, PCSLOT_X86_64_RBX);
-    CHECK(rbx && *rbx == *copy);
-    *rbx = ++*copy;
+    uintptr_t *kept = pcslot_frame_register(frame, KEPT_REGISTER);
+    CHECK(kept && *kept == *copy);
+    *kept = ++*copy;
     count(Event::roots_moved);
 }
 
@@ -66,6 +66,7 @@ void change_frames(pcslot_iter *iter, void *data)
             check_stop(frame);
         if (frame->kind == PCSLOT_FRAME_SIGNAL)
             count(Event::signal_frames);
+        restart_if_need_be(frame);
         const Body *body = frame->code ? static_cast<Body *>(frame->code->data) : nullptr;
         if (!body || !body->resume || frame->flags & PCSLOT_FRAME_IN_EDGE)
             continue;

@@ -9,7 +9,7 @@ seed=${PCSLOT_TEST_SEED:-1}
 
 # build_torture OUTPUT FLAG...
 build_torture() {
-    build "$CXX" "$@" -std=c++17 -O2 "$srcdir"/tests/torture/*.cc "$srcdir/tests/torture/bodies.S"
+    build "$CXX" "$@" -std=c++17 -O2 "$srcdir"/tests/torture/*.cc "$srcdir/tests/torture/bodies_$arch.S"
 }
 
 # survives COMMAND...: uftrace's status does not always tell, so the last line counts too.

@@ -1,15 +1,12 @@
 /* Signals a thread to stop at each instruction of a longjmp, and walks it wherever it does stop.
  * The torture program meets the last few of them only once in very many collections. */
-#include "check.h"
+#include "step.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
-#include <signal.h>
-#include <ucontext.h>
 
-#define TRAP_FLAG 0x100
 #define NEAR 4096
 
 static jmp_buf buffer;
@@ -17,32 +14,23 @@ static sem_t requests;
 static _Atomic bool landed;
 static const volatile uint32_t *poll_word;
 static uintptr_t longjmp_code;
-static sigset_t stop_signal;
 
-/* Through pointers, which uftrace does not hook. */
+/* Through a pointer, which uftrace does not hook. */
 static int (*volatile post)(sem_t *) = sem_post;
-static int (*volatile await)(const sigset_t *, siginfo_t *, const struct timespec *) = sigtimedwait;
-static int (*volatile send)(int) = raise;
 
-/* The stop signal is blocked here, so it is delivered at the instruction that comes next. */
-__attribute__((no_instrument_function)) static void on_step(int signal, siginfo_t *info, void *data)
+__attribute__((no_instrument_function)) static bool stop_here(ucontext_t *context)
 {
-    (void)signal;
-    (void)info;
-    greg_t *registers = ((ucontext_t *)data)->uc_mcontext.gregs;
-    if (landed) {
-        registers[REG_EFL] &= ~TRAP_FLAG;
-    } else if ((uintptr_t)registers[REG_RIP] - longjmp_code + NEAR < (uintptr_t)2 * NEAR) {
+    if (!landed && (uintptr_t)pc_of(context) - longjmp_code + NEAR < (uintptr_t)2 * NEAR) {
         if (!*poll_word)
             post(&requests);
-        if (await(&stop_signal, NULL, &(struct timespec){.tv_sec = 1}) == SIGUSR1)
-            send(SIGUSR1);
+        deliver_held(SIGUSR1, context);
     }
+    return !landed;
 }
 
 static NOINLINE void jump(void)
 {
-    __asm__ volatile("pushf; orq %0, (%%rsp); popf" : : "i"(TRAP_FLAG) : "memory");
+    START_STEPPING();
     longjmp(buffer, 1);
 }
 
@@ -77,10 +65,8 @@ int main(void)
 {
     longjmp_code = (uintptr_t)dlsym(RTLD_DEFAULT, "longjmp");
     CHECK_OK(pcslot_stop_signal_set(SIGUSR1));
-    sigaddset(&stop_signal, SIGUSR1);
-    struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO};
-    action.sa_mask = stop_signal;
-    CHECK(sigaction(SIGTRAP, &action, NULL) == 0 && sem_init(&requests, 0, 0) == 0);
+    step_holding(stop_here, SIGUSR1);
+    CHECK(sem_init(&requests, 0, 0) == 0);
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, jumper, NULL) == 0);
     int stops = 0;

@@ -22,18 +22,6 @@ thread_local volatile Hold hold;
 thread_local const volatile uint32_t *poll_word;
 
 // uftrace must not see the handler, which may have interrupted it. So there are no library calls.
-ALWAYS_INLINE long system_call(long number, long a = 0, long b = 0, const void *c = nullptr,
-                               const void *d = nullptr, long e = 0)
-{
-    register const void *r10 __asm__("r10") = d;
-    register long r8 __asm__("r8") = e;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-
 __attribute__((no_instrument_function)) void on_timer(int)
 {
     timespec patience = {0, 100000};
@@ -41,11 +29,12 @@ __attribute__((no_instrument_function)) void on_timer(int)
     const uint64_t stop = uint64_t{1} << (stop_signal - 1);
     if (hold == Hold::no || *poll_word)
         return;
+    const long time = reinterpret_cast<long>(&patience);
     if (hold == Hold::in_handler)
-        system_call(SYS_ppoll, 0, 0, &patience, &none, sizeof none);
-    else if (system_call(SYS_rt_sigtimedwait, reinterpret_cast<long>(&stop), 0, &patience,
-                         reinterpret_cast<void *>(sizeof stop)) == stop_signal)
-        system_call(SYS_tkill, system_call(SYS_gettid), stop_signal);
+        system_call(SYS_ppoll, 0, 0, time, reinterpret_cast<long>(&none), sizeof none);
+    else if (system_call(SYS_rt_sigtimedwait, reinterpret_cast<long>(&stop), 0, time, sizeof stop,
+                         0) == stop_signal)
+        system_call(SYS_tkill, system_call(SYS_gettid, 0, 0, 0, 0, 0), stop_signal, 0, 0, 0);
 }
 
 } // namespace

@@ -5,11 +5,13 @@
 #define TORTURE_TORTURE_H
 
 #include "bodies.h"
-#include "check.h"
+#include "cpu.h"
 
 #include <atomic>
 #include <csetjmp>
 #include <ucontext.h>
+
+#include FOR_CPU(bodies)
 
 #define ALWAYS_INLINE inline __attribute__((always_inline, no_instrument_function))
 
@@ -157,7 +159,7 @@ struct Body {
     long adds;
     bool published;
     // The offsets after the call and of a redirection's target. Both are 0 unless the frame is one
-    // of bodies.S.
+    // of bodies_*.S.
     size_t resume;
     size_t detour;
 };

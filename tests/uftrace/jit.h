@@ -4,10 +4,8 @@
 #ifndef TESTS_UFTRACE_JIT_H
 #define TESTS_UFTRACE_JIT_H
 
-#include "check.h"
+#include "code.h"
 
-#include <stdbool.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #define UNTRACED __attribute__((no_instrument_function, patchable_function_entry(0, 0)))
@@ -21,18 +19,9 @@
 typedef long (*callee)(long argument);
 
 /* Returns function(argument) + 1, or + 100 if it resumes at JIT_STUB. */
-static const unsigned char jit_body[] = {
-    0x55,                   /* push %rbp */
-    0x48, 0x89, 0xe5,       /* mov %rsp, %rbp */
-    0xff, 0xd6,             /* call *%rsi */
-    0x48, 0x83, 0xc0, 0x01, /* JIT_RESUME: add $1, %rax */
-    0x5d, 0xc3,             /* pop %rbp; ret */
-    0x48, 0x83, 0xc0, 0x64, /* JIT_STUB: add $100, %rax */
-    0x5d, 0xc3,             /* pop %rbp; ret */
-};
-
-#define JIT_RESUME 6
-#define JIT_STUB 12
+#define JIT_SIZE (two_exits_body.size)
+#define JIT_RESUME (two_exits_body.return_offset)
+#define JIT_STUB (chain_body.size)
 
 struct jit {
     unsigned char *start;
@@ -42,24 +31,23 @@ struct jit {
 static __thread struct jit jit;
 static bool saw_uftrace;
 
-#define CALL(function, argument) (((long (*)(long, callee))jit.start)(argument, function))
+#define CALL(function, argument) (((long (*)(callee, long))jit.start)(function, argument))
 
 HELPER unsigned char *jit_copy(void)
 {
-    void *page =
-        mmap(NULL, sizeof jit_body, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *page = mmap(NULL, JIT_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(page != MAP_FAILED);
-    memcpy(page, jit_body, sizeof jit_body);
-    CHECK(mprotect(page, sizeof jit_body, PROT_READ | PROT_EXEC) == 0);
+    flush_code(memcpy(page, two_exits_body.bytes, JIT_SIZE), JIT_SIZE);
+    CHECK(mprotect(page, JIT_SIZE, PROT_READ | PROT_EXEC) == 0);
     return (unsigned char *)page;
 }
 
 /* Poisons the old copy. */
 HELPER void jit_switch(struct jit *moving, unsigned char *copy)
 {
-    CHECK(mprotect(moving->start, sizeof jit_body, PROT_READ | PROT_WRITE) == 0);
-    memset(moving->start, 0xcc, sizeof jit_body);
-    CHECK(mprotect(moving->start, sizeof jit_body, PROT_READ | PROT_EXEC) == 0);
+    CHECK(mprotect(moving->start, JIT_SIZE, PROT_READ | PROT_WRITE) == 0);
+    flush_code(memset(moving->start, POISON, JIT_SIZE), JIT_SIZE);
+    CHECK(mprotect(moving->start, JIT_SIZE, PROT_READ | PROT_EXEC) == 0);
     moving->start = copy;
 }
 
@@ -70,7 +58,7 @@ HELPER void jit_init(void)
     jit.start = jit_copy();
     info.size = sizeof info;
     info.start = (uintptr_t)jit.start;
-    info.length = sizeof jit_body;
+    info.length = JIT_SIZE;
     CHECK_OK(pcslot_code_add(&info, &jit.code));
 }
 

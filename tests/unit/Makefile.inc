@@ -15,6 +15,7 @@ endif
 tests_unit_unit_SOURCES = \
 	tests/unit/code.c \
 	tests/unit/dwarf.c \
+	tests/unit/functions.h \
 	tests/unit/generated.c \
 	tests/unit/oracle.c \
 	tests/unit/redirect.c \
@@ -24,6 +25,13 @@ tests_unit_unit_SOURCES = \
 	tests/unit/tracer.h \
 	tests/unit/transitions.c \
 	tests/unit/walk.c
+if ARCH_AARCH64
+tests_unit_unit_SOURCES += tests/unit/functions_aarch64.S
+# Neither libunwind nor the toy tracer knows of signatures. tests/aarch64 has those.
+tests/unit/unit-%.o: override CFLAGS += -mbranch-protection=none
+else
+tests_unit_unit_SOURCES += tests/unit/functions_x86_64.S
+endif
 tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CRITERION_CFLAGS) $(LIBUNWIND_CFLAGS)
 tests_unit_unit_LDADD = libpcslot.la $(CRITERION_LIBS) -lgcc_s $(LIBUNWIND_LIBS)
 tests_unit_unit_LDFLAGS = -no-install -pthread

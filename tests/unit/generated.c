@@ -1,25 +1,17 @@
 /* Walks through generated frames, for each way of describing them. */
+#include "functions.h"
 #include "jit.h"
 #include "step.h"
 
 #include <criterion/criterion.h>
 #include <setjmp.h>
 
-/* Calls a body with 0x1234 in rbx. */
-long call_body(callee_fn callee, void *data, uintptr_t body);
-extern const char after_body[];
-__asm__(".pushsection .text\n"
-        "call_body: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; .cfi_offset %rbx, -16\n"
-        "mov $0x1234, %ebx; call *%rdx\n"
-        "after_body: pop %rbx; .cfi_def_cfa_offset 8; ret; .cfi_endproc\n"
-        ".popsection");
-
 static void expect_caller(pcslot_iter *iter)
 {
     const pcslot_frame *frame;
     CHECK_OK(pcslot_iter_next(iter, &frame));
     CHECK(frame->kind == PCSLOT_FRAME_NATIVE && frame->pc == (uintptr_t)after_body);
-    CHECK(*pcslot_frame_register(frame, PCSLOT_X86_64_RBX) == 0x1234);
+    CHECK(*pcslot_frame_register(frame, KEPT_REGISTER) == 0x1234);
     CHECK_STATUS(finish(iter), PCSLOT_END);
 }
 
@@ -41,21 +33,21 @@ static long expect_body(void *body)
 static int steps_inside;
 static pcslot_status stepping_status;
 
-static void walk_at_each_instruction(int signal, siginfo_t *info, void *context)
+static NOINLINE bool walk_at_each_instruction(ucontext_t *context)
 {
-    (void)signal, (void)info;
-    uintptr_t pc = (uintptr_t)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-    if (pc - at(0) >= ARENA_SIZE)
-        return;
+    if ((uintptr_t)pc_of(context) - at(0) >= ARENA_SIZE)
+        return true;
     steps_inside++;
-    void *pcs[4];
-    CHECK(pcslot_backtrace(pcs, 4) == 4 && (uintptr_t)pcs[2] == pc && pcs[3] == after_body);
+    void *pcs[STEPPER_FRAMES + 2];
+    CHECK(pcslot_backtrace(pcs, COUNT(pcs)) == COUNT(pcs));
+    CHECK(pcs[STEPPER_FRAMES] == pc_of(context) && pcs[STEPPER_FRAMES + 1] == after_body);
     pcslot_iter iter;
     const pcslot_frame *frame;
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
     CHECK_STATUS(pcslot_iter_next(&iter, &frame), stepping_status);
     if (stepping_status == PCSLOT_OK)
         expect_caller(&iter);
+    return true;
 }
 
 static long nothing(void *data)
@@ -68,10 +60,10 @@ static void step_through(pcslot_code code, int instructions, pcslot_status expec
     uintptr_t start = info_of(code).start;
     stepping_status = expected;
     steps_inside = 0;
-    on_signal(SIGTRAP, walk_at_each_instruction, 0);
-    set_stepping(1);
+    step_with(walk_at_each_instruction);
+    START_STEPPING();
     call_body(nothing, NULL, start);
-    set_stepping(0);
+    STOP_STEPPING();
     cr_assert_eq(steps_inside, instructions);
 }
 
@@ -93,11 +85,10 @@ Test(generated, a_plain_chain_is_precise_at_calls_only)
 
 Test(generated, a_chain_with_edges)
 {
-    static const pcslot_edge edges[] = {{0, 1, 8, 0}, {1, 4, 16, 0}, {16, 17, 8, 0}};
     pcslot_layout_desc desc = {.size = sizeof desc,
                                .flags = PCSLOT_LAYOUT_INTERRUPTIBLE,
-                               .edges = edges,
-                               .edge_count = COUNT(edges)};
+                               .edges = chain_edges,
+                               .edge_count = COUNT(chain_edges)};
     pcslot_layout *layout;
     CHECK_OK(pcslot_layout_create(&desc, &layout));
     step_through(try_layout(&chain_body, layout), 8, PCSLOT_OK);
@@ -117,10 +108,8 @@ Test(generated, an_eh_frame_blob)
 
 static pcslot_status step_fixed(const pcslot_frame *frame, pcslot_step *step, void *status)
 {
-    CHECK(step->saved[PCSLOT_X86_64_R12] != NULL);
-    step->caller_sp = frame->sp + FIXED_FRAME_SIZE;
-    step->return_slot = (uintptr_t *)step->caller_sp - 1;
-    step->saved[PCSLOT_X86_64_RBX] = step->return_slot - 1;
+    CHECK(step->saved[OTHER_KEPT_REGISTER] != NULL);
+    step_fixed_body(frame, step);
     return *(pcslot_status *)status;
 }
 
@@ -142,6 +131,7 @@ Test(generated, a_step_callback)
     pcslot_layout *layout;
     CHECK_OK(pcslot_layout_create(&desc, &layout));
     pcslot_code code = try_layout(&fixed_body, layout);
+    step_through(code, 10, PCSLOT_OK);
     status = PCSLOT_ERR_BUSY;
     cr_assert_eq(run(code, status_of_walk, NULL), PCSLOT_ERR_BUSY);
     CHECK_STATUS(pcslot_code_publish(code), PCSLOT_ERR_UNSUPPORTED);
@@ -213,16 +203,17 @@ Test(generated, code_linked_into_a_module_can_be_registered_after_it_was_walked)
     cr_assert_eq(call_body(NULL, NULL, (uintptr_t)kind_of_caller), PCSLOT_FRAME_NATIVE);
     for (int warm = 0; warm < 2; warm++)
         cr_assert_gt(call_body(NULL, NULL, (uintptr_t)count_frames), 3);
+    size_t length = (size_t)(after_body - (const char *)call_body) + CODE_ALIGNMENT;
     /* A layout that ends the stack shows whether a backtrace still goes by the native rule. */
     pcslot_status end = PCSLOT_END;
     pcslot_layout_desc last = {
         .size = sizeof last, .kind = PCSLOT_LAYOUT_CALLBACK, .step = step_fixed, .step_data = &end};
     pcslot_layout *ending;
     CHECK_OK(pcslot_layout_create(&last, &ending));
-    pcslot_code code = add_range((uintptr_t)call_body, 10, ending);
+    pcslot_code code = add_range((uintptr_t)call_body, length, ending);
     cr_assert_eq(call_body(NULL, NULL, (uintptr_t)count_frames), 2);
     CHECK_OK(pcslot_code_remove(code));
-    code = add_range((uintptr_t)call_body, 10, layout);
+    code = add_range((uintptr_t)call_body, length, layout);
     cr_assert_eq(call_body(NULL, NULL, (uintptr_t)kind_of_caller), PCSLOT_FRAME_GENERATED);
     CHECK_OK(pcslot_code_remove(code));
     cr_assert_eq(call_body(NULL, NULL, (uintptr_t)kind_of_caller), PCSLOT_FRAME_NATIVE);
@@ -230,7 +221,8 @@ Test(generated, code_linked_into_a_module_can_be_registered_after_it_was_walked)
 
 Test(generated, bad_layouts_are_refused)
 {
-    static const pcslot_saved_register rax = {0, -24}, on_slot = {3, -8}, on_fp = {3, -16};
+    static const pcslot_saved_register result = {RESULT_REGISTER, -24},
+                                       on_slot = {KEPT_REGISTER, -8}, on_fp = {KEPT_REGISTER, -16};
     static const pcslot_edge unordered[] = {{4, 8, 8, 0}, {0, 2, 8, 0}};
     static const int32_t odd = -20, below = -24;
     pcslot_layout_desc bad[] = {
@@ -245,7 +237,7 @@ Test(generated, bad_layouts_are_refused)
          .code_word_count = 1},
         {.kind = PCSLOT_LAYOUT_CALLBACK},
         {.kind = PCSLOT_LAYOUT_EH_FRAME},
-        {.saved = &rax, .saved_count = 1},
+        {.saved = &result, .saved_count = 1},
         {.saved = &on_slot, .saved_count = 1},
         {.saved = &on_fp, .saved_count = 1},
         {.saved_count = 1},

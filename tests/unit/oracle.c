@@ -1,6 +1,6 @@
 /* Native walks against libunwind: every frame's pc, sp and slot, and where each register lives. */
 #define UNW_LOCAL_ONLY
-#include "check.h"
+#include "functions.h"
 
 #include <alloca.h>
 #include <criterion/criterion.h>
@@ -20,16 +20,16 @@ static uintptr_t *place_by_libunwind(unw_cursor_t *cursor, int number)
 
 static void compare_frame(const pcslot_frame *frame, unw_cursor_t *cursor)
 {
-    static const unsigned saved[] = {3, 6, 12, 13, 14, 15};
     unw_word_t pc, sp, fp;
     unw_get_reg(cursor, UNW_REG_IP, &pc);
     unw_get_reg(cursor, UNW_REG_SP, &sp);
-    unw_get_reg(cursor, UNW_X86_64_RBP, &fp);
+    unw_get_reg(cursor, FP_REGISTER, &fp);
     CHECK(frame->pc == pc && frame->sp == sp && frame->fp == fp);
     CHECK(frame->slot == place_by_libunwind(cursor, UNW_REG_IP));
     CHECK(frame->resolved_slot == frame->slot && !frame->code && !frame->hooked_by);
-    for (size_t i = 0; i < COUNT(saved); i++, registers_seen++)
-        CHECK(pcslot_frame_register(frame, saved[i]) == place_by_libunwind(cursor, (int)saved[i]));
+    for (size_t i = 0; i < COUNT(kept_registers); i++, registers_seen++)
+        CHECK(pcslot_frame_register(frame, kept_registers[i]) ==
+              place_by_libunwind(cursor, (int)kept_registers[i]));
     signal_frames += frame->kind == PCSLOT_FRAME_SIGNAL;
     frames_seen++;
 }
@@ -75,7 +75,7 @@ static NOINLINE void realigned(int depth)
     _Alignas(256) char aligned[256];
     char *bytes = alloca(amount);
     descend(depth);
-    __asm__ volatile("" : : "r"(bytes), "r"(aligned) : "memory", "rbx", "r12");
+    __asm__ volatile("" : : "r"(bytes), "r"(aligned) : "memory", KEPT_NAME, OTHER_KEPT_NAME);
 }
 
 /* Larger than a cache entry can say. */
@@ -83,7 +83,7 @@ static NOINLINE void huge(int depth)
 {
     char bytes[600000];
     descend(depth);
-    __asm__ volatile("" : : "r"(bytes) : "memory", "r13", "r15");
+    __asm__ volatile("" : : "r"(bytes) : "memory", OTHER_KEPT_NAME);
 }
 
 static NOINLINE void descend(int depth)
@@ -93,14 +93,14 @@ static NOINLINE void descend(int depth)
         kinds[depth % COUNT(kinds)](depth - 1);
     else
         compare();
-    __asm__ volatile("" : : : "memory", "r14");
+    __asm__ volatile("" : : : "memory", KEPT_NAME);
 }
 
 Test(oracle, alloca_realigned_and_huge_frames)
 {
     descend(12);
     cr_assert_geq(frames_seen, 2 * 20);
-    cr_assert_eq(registers_seen, 6 * frames_seen);
+    cr_assert_eq(registers_seen, (int)COUNT(kept_registers) * frames_seen);
 }
 
 static void handler(int signal)
@@ -130,24 +130,15 @@ Test(oracle, nested_signals_on_an_alternate_stack_above_and_below)
 
 static jmp_buf way_out;
 
-void never_returns(void);
-void never_returns(void)
+static void never_returns(void)
 {
     compare();
     longjmp(way_out, 1);
 }
 
-/* The return address is the first byte of a function with a quite different frame. */
-void ends_in_a_call(void);
-__asm__(".pushsection .text\n"
-        "ends_in_a_call: .cfi_startproc; sub $56, %rsp; .cfi_def_cfa_offset 64\n"
-        "call never_returns; .cfi_endproc\n"
-        ".cfi_startproc; ret; .cfi_endproc\n"
-        ".popsection");
-
 Test(oracle, a_call_at_the_very_end_of_a_function)
 {
     if (!setjmp(way_out))
-        ends_in_a_call();
+        ends_in_a_call(never_returns);
     cr_assert_geq(frames_seen, 2 * 3);
 }

@@ -5,9 +5,6 @@
 #include <criterion/criterion.h>
 #include <setjmp.h>
 
-/* It takes over chain_body's frame: add rax, 1000; pop rbp; ret */
-static const struct body stub = {"\x48\x05\xe8\x03\0\0\x5d\xc3", 8, 0};
-
 static pcslot_code body, stub_code;
 static uintptr_t original_pc;
 static char order[8];
@@ -15,7 +12,7 @@ static char order[8];
 static void set_up(void)
 {
     body = install(&chain_body, 0, NULL);
-    stub_code = install(&stub, 100, NULL);
+    stub_code = install(&takeover_body, 100, NULL);
 }
 
 TestSuite(redirect, .init = set_up);
@@ -49,7 +46,7 @@ static void move_both(void)
     pcslot_reloc_move(reloc, stub_code, old + 4096 + 100);
     CHECK_OK(pcslot_reloc_prepare(reloc));
     CHECK_OK(pcslot_reloc_commit(reloc));
-    move_bytes(old, old + 4096, 100 + stub.size);
+    move_bytes(old, old + 4096, 100 + takeover_body.size);
 }
 
 static long redirect_and_move(void *unused)

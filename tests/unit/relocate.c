@@ -1,4 +1,4 @@
-/* Relocation. Old copies are poisoned, so a missed rewrite is a SIGTRAP. */
+/* Relocation. Old copies are poisoned, so a missed rewrite traps. */
 #include "jit.h"
 #include "step.h"
 #include "tracer.h"
@@ -39,7 +39,7 @@ static long relocate_in_one_call(void *unused)
 {
     (void)unused;
     /* The old copy holds forwarding pointers already. */
-    memset(writable(at(0)), 0xcc, 4 * chain_body.size);
+    poison(at(0), 4 * chain_body.size);
     CHECK_OK(pcslot_relocate(by_distance, (void *)8192));
     for (size_t i = 0; i < COUNT(codes); i++)
         emit(&chain_body, info_of(codes[i]).start);
@@ -273,10 +273,6 @@ Test(relocate, one_transaction_covers_a_fiber_a_thread_and_the_caller)
     cr_assert(fiber_result == 4 && thread_result == (void *)5);
 }
 
-/* push rbp; mov rbp, rsp; lea rax, [handler]; push rax; push 0 ... jmp *-8(rbp); handler: ... */
-static const struct body handler_body =
-    BODY("\x55\x48\x89\xe5\x48\x8d\x05\x0e\0\0\0\x50\x6a\0", "\xff\x65\xf8" ADD_ONE "\xc9\xc3");
-
 static long move_with_words(void *code)
 {
     uintptr_t outside = at(5), empty = 0;
@@ -287,7 +283,10 @@ static long move_with_words(void *code)
     CHECK_OK(pcslot_reloc_prepare(reloc));
     CHECK_OK(pcslot_reloc_commit(reloc));
     move_bytes(at(0), at(4096), handler_body.size);
-    cr_assert(outside == at(4096 + 5) && empty == 0 && OWN_SLOT()[1] == 0);
+    cr_assert(outside == at(4096 + 5) && empty == 0);
+    pcslot_iter iter;
+    CHECK_OK(pcslot_iter_init(&iter, NULL));
+    cr_assert_eq(*(uintptr_t *)next_generated(&iter)->sp, 0);
     return 41;
 }
 
@@ -326,15 +325,16 @@ Test(relocate, objects_from_a_code_map)
 
 static int moves;
 
-static void move_at_each_instruction(int signal, siginfo_t *info, void *context)
+static bool move_at_each_instruction(ucontext_t *context)
 {
-    (void)signal, (void)info, (void)context;
+    (void)context;
     uintptr_t old = info_of(codes[0]).start;
     CHECK_OK(pcslot_relocate(by_distance, (void *)64));
     if (info_of(codes[0]).start != old) {
         move_bytes(old, old + 64, fixed_body.size);
         moves++;
     }
+    return true;
 }
 
 static long forty_one(void *unused)
@@ -347,9 +347,9 @@ Test(relocate, an_interrupted_pc_moves_too)
 {
     codes[0] = install(&fixed_body, 0, fixed_layout());
     body_fn body = (body_fn)at(0);
-    on_signal(SIGTRAP, move_at_each_instruction, 0);
-    set_stepping(1);
+    step_with(move_at_each_instruction);
+    START_STEPPING();
     long result = body(forty_one, NULL);
-    set_stepping(0);
+    STOP_STEPPING();
     cr_assert(result == 42 && moves >= 12, "%d", moves);
 }

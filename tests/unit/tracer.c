@@ -4,13 +4,6 @@
 
 struct toy_tracer toy = {.answer = PCSLOT_MINE};
 
-/* It follows a function that has unwind information, as trampolines usually do. */
-__asm__(".pushsection .text\n"
-        ".cfi_startproc; .fill 8, 1, 0x90; ret; .cfi_endproc\n"
-        ".globl toy_trampoline\n"
-        "toy_trampoline: incl toy + 24(%rip); movq $0, toy(%rip); jmp *toy + 8(%rip)\n"
-        ".popsection");
-
 static pcslot_answer resolve(const pcslot_query *query, uintptr_t **stash, void *data)
 {
     (void)data;

@@ -1,10 +1,9 @@
 /* Entry and exit records. The stack is: enter, body, helper, native code, enter, body, helper. */
+#include "functions.h"
 #include "jit.h"
 #include "tracer.h"
 
 #include <criterion/criterion.h>
-
-long without_unwind_info(callee_fn callee, void *data);
 
 static pcslot_transition *head;
 static pcslot_code body;

@@ -1,4 +1,5 @@
 /* The iterator: its starts, its errors, its batch calls, and what it says of hooked frames. */
+#include "functions.h"
 #include "jit.h"
 #include "step.h"
 #include "tracer.h"
@@ -84,15 +85,15 @@ Test(walk, starts_from_a_context_or_from_registers)
     makecontext(&parked, fiber, 0);
     swapcontext(&home, &parked);
 
-    const greg_t *saved = parked.uc_mcontext.gregs;
+    const uintptr_t *saved = context_words(&parked);
     pcslot_walk_options options = {.size = sizeof options, .flags = PCSLOT_WALK_AT_CALL};
     pcslot_iter iter;
     CHECK_OK(pcslot_iter_init_context(&iter, &parked, &options));
-    expect_parked_fiber(&iter, (const uintptr_t *)&saved[REG_RIP]);
+    expect_parked_fiber(&iter, &saved[CONTEXT_PC]);
     pcslot_registers registers = {.size = sizeof registers,
-                                  .pc = (uintptr_t)saved[REG_RIP],
-                                  .sp = (uintptr_t)saved[REG_RSP],
-                                  .fp = (uintptr_t)saved[REG_RBP]};
+                                  .pc = saved[CONTEXT_PC],
+                                  .sp = saved[CONTEXT_SP],
+                                  .fp = saved[CONTEXT_FP]};
     CHECK_OK(pcslot_iter_init_registers(&iter, &registers, &options));
     expect_parked_fiber(&iter, &registers.pc);
 }
@@ -105,18 +106,19 @@ static void change_a_register(int signal, siginfo_t *info, void *context)
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
     CHECK_OK(pcslot_iter_next(&iter, &frame));
     CHECK(frame->flags == PCSLOT_FRAME_INTERRUPTED);
-    *pcslot_frame_register(frame, PCSLOT_X86_64_RCX) += 1;
-    CHECK_OK(pcslot_frame_set_pc(frame, frame->pc + 2));
+    *pcslot_frame_register(frame, SCRATCH_REGISTER) += 1;
+    CHECK_OK(pcslot_frame_set_pc(frame, frame->pc + ILLEGAL_SIZE));
     CHECK_OK(pcslot_iter_next(&iter, &frame));
-    CHECK(!pcslot_frame_register(frame, PCSLOT_X86_64_RCX));
+    CHECK(!pcslot_frame_register(frame, SCRATCH_REGISTER));
     CHECK_STATUS(finish(&iter), PCSLOT_END);
 }
 
 Test(walk, an_interrupted_frame_has_all_registers_and_its_pc_can_be_set)
 {
     on_signal(SIGILL, change_a_register, 0);
-    long value = 41;
-    __asm__ volatile("ud2" : "+c"(value));
+    register long scratch __asm__(SCRATCH_NAME) = 41;
+    __asm__ volatile(ILLEGAL : "+r"(scratch));
+    long value = scratch;
     cr_assert_eq(value, 42);
 }
 
@@ -166,27 +168,11 @@ static long expect_error(void *expected)
     return 0;
 }
 
-long without_unwind_info(callee_fn callee, void *data);
-long with_bad_fp(callee_fn callee, void *data, uintptr_t fp);
-long based_on_rbx(callee_fn callee, void *data);
-long based_on_rcx(callee_fn callee, void *data);
-#define CALL "mov %rdi, %rax; mov %rsi, %rdi; call *%rax;"
-__asm__(".pushsection .text\n"
-        ".globl without_unwind_info\n"
-        "without_unwind_info: push %rbp; mov %rsp, %rbp;" CALL "pop %rbp; ret\n"
-        "with_bad_fp: .cfi_startproc; push %rbp; .cfi_def_cfa %rbp, 16; mov %rdx, %rbp;" CALL
-        "pop %rbp; ret; .cfi_endproc\n"
-        "based_on_rbx: .cfi_startproc; push %rbx; mov %rsp, %rbx; .cfi_def_cfa %rbx, 16\n"
-        ".cfi_offset %rbx, -16;" CALL "pop %rbx; ret; .cfi_endproc\n"
-        "based_on_rcx: .cfi_startproc; push %rbx; .cfi_def_cfa %rcx, 16;" CALL
-        "pop %rbx; ret; .cfi_endproc\n"
-        ".popsection");
-
 Test(walk, never_guesses)
 {
     without_unwind_info(expect_error, (void *)PCSLOT_ERR_NO_UNWIND_INFO);
     emit(&chain_body, at(0))(expect_error, (void *)PCSLOT_ERR_UNKNOWN_CODE);
-    based_on_rcx(expect_error, (void *)PCSLOT_ERR_UNKNOWN_REGISTER);
+    based_on_scratch(expect_error, (void *)PCSLOT_ERR_UNKNOWN_REGISTER);
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     uintptr_t bad[] = {0, 8, here - 4096, here + 3, here + (64 << 20), (uintptr_t)1 << 60, -32ul};
     for (size_t i = 0; i < COUNT(bad); i++)
@@ -200,18 +186,18 @@ static long count_frames(void *unused)
     return pcslot_backtrace(pcs, 64);
 }
 
-static long saves_rbx(void *unused)
+static long saves_kept(void *unused)
 {
     long count = count_frames(unused);
-    __asm__ volatile("" : "+r"(count) : : "rbx");
+    __asm__ volatile("" : "+r"(count) : : KEPT_NAME);
     return count;
 }
 
 Test(walk, a_backtrace_finds_registers_that_its_fast_loop_skips)
 {
-    callee_fn volatile direct = saves_rbx;
+    callee_fn volatile direct = saves_kept;
     for (int warm = 0; warm < 2; warm++)
-        cr_assert_eq(based_on_rbx(saves_rbx, NULL), direct(NULL) + 1);
+        cr_assert_eq(based_on_kept(saves_kept, NULL), direct(NULL) + 1);
 }
 
 Test(walk, bad_arguments_are_errors)
@@ -231,6 +217,6 @@ Test(walk, bad_arguments_are_errors)
     CHECK_OK(pcslot_iter_next(&iter, &frame));
     CHECK_STATUS(pcslot_frame_set_pc(frame, 1), PCSLOT_ERR_READ_ONLY);
     pcslot_frame frame_copy = *frame;
-    cr_assert_null(pcslot_frame_register(&frame_copy, PCSLOT_X86_64_RBX));
+    cr_assert_null(pcslot_frame_register(&frame_copy, KEPT_REGISTER));
     cr_assert_eq(pcslot_backtrace(NULL, 4), 0);
 }

@@ -6,15 +6,13 @@
 static pcslot_code neighbour;
 static int rounds;
 
-static void rearrange(int signal, siginfo_t *info, void *context)
+static bool rearrange(ucontext_t *context)
 {
-    (void)signal, (void)info;
     /* Only a few times at each instruction, or a compare-and-swap loop would lose for ever. */
     static unsigned char visits[1 << 18];
-    unsigned char *count =
-        &visits[((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] % sizeof visits];
+    unsigned char *count = &visits[(uintptr_t)pc_of(context) % sizeof visits];
     if (*count == 8)
-        return;
+        return true;
     ++*count;
     uintptr_t place = at(rounds++ % 2 ? 0 : 32);
     pcslot_reloc *reloc;
@@ -26,19 +24,20 @@ static void rearrange(int signal, siginfo_t *info, void *context)
     CHECK_OK(pcslot_code_find(place + 7, &found));
     CHECK(found.code == neighbour);
     CHECK_OK(pcslot_code_remove(add_range(at(64), 8, NULL)));
+    return true;
 }
 
 int main(void)
 {
     neighbour = add_range(at(0), 8, NULL);
-    on_signal(SIGTRAP, rearrange, 0);
+    step_with(rearrange);
     pcslot_code_info found = {.size = sizeof found};
-    set_stepping(1);
+    START_STEPPING();
     pcslot_code code = add_range(at(100), 8, NULL);
     CHECK_OK(pcslot_code_move(code, at(104)));
     CHECK_OK(pcslot_code_find(at(111), &found));
     CHECK_OK(pcslot_code_remove(code));
-    set_stepping(0);
+    STOP_STEPPING();
     CHECK(found.code == code && rounds > 500);
     puts("never waited");
     return 0;

@@ -3,15 +3,17 @@
 
 #include <dlfcn.h>
 
-static __typeof__(pcslot_backtrace_slots) *backtrace_slots;
-static long frame_words;
+static __typeof__(pcslot_iter_init) *iter_init;
+static __typeof__(pcslot_iter_next) *iter_next;
+static uintptr_t frame_size;
 
 static void walk(void)
 {
-    uintptr_t *slots[3];
-    size_t count;
-    CHECK(backtrace_slots(slots, 3, &count) == PCSLOT_OK);
-    frame_words = slots[2] - slots[1];
+    pcslot_iter iter;
+    const pcslot_frame *frame;
+    CHECK(iter_init(&iter, NULL) == PCSLOT_OK);
+    CHECK(iter_next(&iter, &frame) == PCSLOT_OK && iter_next(&iter, &frame) == PCSLOT_OK);
+    frame_size = frame->caller_sp - frame->sp;
 }
 
 int main(int argc, char **argv)
@@ -22,12 +24,13 @@ int main(int argc, char **argv)
         void *library = dlopen(argv[2 + round], RTLD_NOW);
         void *pcslot = dlopen(argv[1], RTLD_NOW);
         CHECK(library && pcslot);
-        backtrace_slots = (__typeof__(backtrace_slots))dlsym(pcslot, "pcslot_backtrace_slots");
+        iter_init = (__typeof__(iter_init))dlsym(pcslot, "pcslot_iter_init");
+        iter_next = (__typeof__(iter_next))dlsym(pcslot, "pcslot_iter_next");
         void (*call_back)(void (*)(void)) = (void (*)(void (*)(void)))dlsym(library, "call_back");
         CHECK(!round || (uintptr_t)call_back == first_place);
         first_place = (uintptr_t)call_back;
         call_back(walk);
-        printf("%ld ", frame_words);
+        printf("%d ", (int)frame_size);
         dlclose(library);
         dlclose(pcslot);
     }

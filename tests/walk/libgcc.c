@@ -35,9 +35,8 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *dat
     return _URC_NO_REASON;
 }
 
-static void compare(int signal, siginfo_t *info, void *context)
+static NOINLINE bool compare(ucontext_t *context)
 {
-    (void)signal, (void)info;
     struct trace theirs = {.count = 0};
     void *pcs[MAX_FRAMES];
     _Unwind_Backtrace(note_frame, &theirs);
@@ -45,7 +44,7 @@ static void compare(int signal, siginfo_t *info, void *context)
     if (!outermost)
         outermost = theirs.pcs[theirs.count - 1];
     /* libgcc stops at a PLT stub that has no unwind information, and we go on. */
-    bool in_bare_plt = bare_plt && theirs.count == 3;
+    bool in_bare_plt = bare_plt && theirs.count == STEPPER_FRAMES + 1;
     CHECK((count == theirs.count || in_bare_plt) && (uintptr_t)pcs[count - 1] == outermost);
     stubs += in_bare_plt;
     for (int i = 1; i < theirs.count; i++)
@@ -54,15 +53,23 @@ static void compare(int signal, siginfo_t *info, void *context)
     pcslot_iter iter;
     const pcslot_frame *frame;
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
-    for (int i = 2; i < theirs.count; i++) {
+    for (int i = STEPPER_FRAMES; i < theirs.count; i++) {
         CHECK_OK(pcslot_iter_next(&iter, &frame));
         CHECK(frame->pc == theirs.pcs[i] && frame->sp == theirs.sps[i]);
     }
     for (int i = theirs.count; i < count; i++)
         CHECK_OK(pcslot_iter_next(&iter, &frame));
     CHECK_STATUS(pcslot_iter_next(&iter, &frame), PCSLOT_END);
-    in_vdso += theirs.pcs[2] - getauxval(AT_SYSINFO_EHDR) < 0x2000;
+    in_vdso += theirs.pcs[STEPPER_FRAMES] - getauxval(AT_SYSINFO_EHDR) < 0x2000;
     walks++;
+    return true;
+}
+
+static void on_timer(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info;
+    compare(context);
+    NO_TAIL_CALL();
 }
 
 static volatile size_t amount = 40;
@@ -92,7 +99,7 @@ static NOINLINE long realigned(void)
 static NOINLINE long work(int depth)
 {
     char *bytes = alloca(amount);
-    __asm__ volatile("" : : "r"(bytes) : "memory", "r12");
+    __asm__ volatile("" : : "r"(bytes) : "memory", OTHER_KEPT_NAME);
     return (depth ? work(depth - 1) : realigned()) + 1;
 }
 
@@ -102,14 +109,14 @@ int main(int argc, char **argv)
     bare_plt = argc > 2;
     static char alternate[1 << 17];
     sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL);
-    on_signal(SIGALRM, compare, SA_ONSTACK);
-    on_signal(SIGTRAP, compare, 0);
+    on_signal(SIGALRM, on_timer, SA_ONSTACK);
+    step_with(compare);
     raise(SIGALRM); /* libgcc sets itself up under a lock */
     if (strcmp(argv[1], "step") == 0) {
-        set_stepping(1);
+        START_STEPPING();
         work(2);
-        set_stepping(0);
-        CHECK(walks > 1000 && in_vdso && !stubs == !bare_plt);
+        STOP_STEPPING();
+        CHECK(walks > 1000 && !in_vdso == !getauxval(AT_SYSINFO_EHDR) && !stubs == !bare_plt);
     } else {
         setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
         for (int round = 0; walks < 2000; round++)

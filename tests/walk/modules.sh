@@ -6,14 +6,16 @@ here=$srcdir/tests/walk
 build "$CC" reload -O2 "$here/reload.c"
 compile "$CC" late -O2 "$here/late.c"
 for id in none sha1; do
-    compile "$CC" small.so -shared -fPIC -Wl,--build-id=$id -DFRAME=24 "$here/plugin.c"
-    compile "$CC" large.so -shared -fPIC -Wl,--build-id=$id -DFRAME=56 "$here/plugin.c"
+    compile "$CC" small.so -shared -fPIC -Wl,--build-id=$id -DFRAME=32 "$here/plugin.c"
+    compile "$CC" large.so -shared -fPIC -Wl,--build-id=$id -DFRAME=64 "$here/plugin.c"
     expect fresh ./reload ./small.so ./large.so
-    expect '4 8 ' ./late "$libdir/libpcslot.so" ./small.so ./large.so
+    expect '32 64 ' ./late "$libdir/libpcslot.so" ./small.so ./large.so
 done
 
 build "$CC" constructor.so -shared -fPIC "$here/constructor.c"
-expect PCSLOT_END env LD_PRELOAD=./constructor.so true
+echo 'int main(void) { return 0; }' >empty.c
+compile "$CC" empty empty.c
+expect PCSLOT_END env "$preload=./constructor.so" ./empty
 
 for n in 1 2 3; do
     compile "$CC" tracer$n.so -shared -fPIC -DTRACER=$n "$here/tracer.c"
@@ -21,7 +23,7 @@ done
 compile "$CC" sysv.so -shared -fPIC -Wl,--hash-style=sysv "$here/tracer.c"
 build "$CC" exported "$here/exported.c"
 expect '1,2 1,2 1,2 1,2 ' ./exported
-expect '101,102 101,102 101,102 101,2 ' env LD_PRELOAD=./tracer1.so:./tracer2.so ./exported
-expect '101,2 101,2 101,102 101,2 ' env LD_PRELOAD=./sysv.so ./exported ./tracer2.so
+expect '101,102 101,102 101,102 101,2 ' env "$preload=./tracer1.so:./tracer2.so" ./exported
+expect '101,2 101,2 101,102 101,2 ' env "$preload=./sysv.so" ./exported ./tracer2.so
 expect '1,2 1,2 1,102 1,2 ' ./exported ./tracer3.so ./tracer2.so
-expect '1,2 1,2 1,2 1,2 ' env PCSLOT_RESOLVE=' Off ' LD_PRELOAD=./tracer1.so ./exported ./tracer2.so
+expect '1,2 1,2 1,2 1,2 ' env PCSLOT_RESOLVE=' Off ' "$preload=./tracer1.so" ./exported ./tracer2.so

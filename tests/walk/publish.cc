@@ -27,12 +27,13 @@ static long descend(void *depth)
 
 static NOINLINE bool is_caught()
 {
-    long kept = 0x1234; // fixed_body overwrites rbx, and only its unwind entry says where it went
-    __asm__ volatile("" : "+b"(kept));
+    // fixed_body overwrites this register, and only its unwind entry says where it went.
+    register long kept __asm__(KEPT_NAME) = 0x1234;
+    __asm__ volatile("" : "+r"(kept));
     try {
         descend(reinterpret_cast<void *>(3));
     } catch (const std::runtime_error &) {
-        __asm__ volatile("" : "+b"(kept));
+        __asm__ volatile("" : "+r"(kept));
         return kept == 0x1234;
     }
     return false;

@@ -23,15 +23,13 @@ static void walk(void)
 
 static void generate_in_its_place(void)
 {
-    /* push rbp; mov rbp, rsp; call *rdi; pop rbp; ret */
-    static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
-    uintptr_t start = return_address - 6;
+    uintptr_t start = return_address - numbered_body.return_offset;
     void *page = (void *)(start & -4096ul);
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
     CHECK(mmap(page, 4096, PROT_READ | PROT_WRITE, flags, -1, 0) == page);
-    memcpy((void *)start, code, sizeof code);
+    emit(&numbered_body, start);
     CHECK(mprotect(page, 4096, PROT_READ | PROT_EXEC) == 0);
-    add_range(start, sizeof code, NULL);
+    add_range(start, numbered_body.size, NULL);
     expected_kind = PCSLOT_FRAME_GENERATED;
     expected_size = 16;
     ((void (*)(void (*)(void)))start)(walk);

@@ -1,6 +1,7 @@
 /* Everything that must work in a signal handler, from the first call: on a 16 KiB stack, with
  * malloc forbidden, while another thread holds the loader's lock, with errno kept. The second time,
- * a system call kills the process. */
+ * a system call kills the process. An emulator has no such filter, so a second argument leaves it
+ * out. */
 #include "jit.h"
 #include "step.h"
 
@@ -15,6 +16,7 @@
 #include <sys/syscall.h>
 
 static volatile sig_atomic_t forbidden, warm;
+static bool emulated;
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -39,14 +41,18 @@ static void forbid_system_calls(void)
 {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+#ifdef CHECKED_COPIES /* without _dl_find_object, the kernel reads the loader's list for us */
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getpid, 4, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 3, 0),
+#endif
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 2, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigreturn, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(filter), filter}) ==
-          0);
+    CHECK(emulated ||
+          !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(filter), filter}));
 }
 
 static uintptr_t swap_places(const pcslot_frame *frame, void *unused)
@@ -58,6 +64,7 @@ static uintptr_t swap_places(const pcslot_frame *frame, void *unused)
 static void in_handler(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info;
+    pass_trap(context);
     if (warm)
         forbid_system_calls();
     forbidden = 1;
@@ -85,7 +92,7 @@ static volatile size_t amount = 8;
 static NOINLINE void trap(void)
 {
     _Alignas(256) char aligned[256];
-    __asm__ volatile("int3" : : "r"(aligned), "r"(__builtin_alloca(amount)) : "memory");
+    __asm__ volatile(TRAP : : "r"(aligned), "r"(__builtin_alloca(amount)) : "memory");
 }
 
 static long through_library(void *call_back)
@@ -111,7 +118,8 @@ static void *hold_loader_lock(void *unused)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 2);
+    CHECK(argc >= 2);
+    emulated = argc > 2;
     void *call_back = dlsym(dlopen(argv[1], RTLD_NOW), "call_back");
     pcslot_layout *layout;
     CHECK_OK(eh_frame_layout(fixed_eh_frame, sizeof fixed_eh_frame, &layout));

@@ -1,5 +1,5 @@
 /* Templates of generated code that may be moved at any instruction: no register ever holds one of
- * its addresses. Like those in jit.h, each takes call_next and a Call. */
+ * its addresses. Like those in code.h, each takes call_next and a Call. */
 #include "bodies.h"
 
 /* Goes on to a Call's callee, whose address is read and used by one instruction. */
@@ -30,19 +30,24 @@ slow_setjmp:
 
 /* From sp up, a frame holds: a code word, a copy of the root in rbx, the Call, the caller's rbx,
  * the caller's `base`, the return address. `name` is a struct Template. */
-.macro BODY name, base
-    .section .rodata
-    .p2align 2
-    .globl \name
-\name:
-    .irp label, 1f, 2f, 3f, 4f, 5f, 6f, 7f, 8f, 9f, 10f, 11f, 12f
-    .long \label - 0f
-    .endr
+.macro BODY name, base, number
+    .set one, 1 << \number
+    .set both, one | 1 << 3
+    TEMPLATE(\name, \number, 10f, 11f, 12f)
+    EDGE(0f, 1f, 8, 0)
+    EDGE(1f, 2f, 16, one)
+    EDGE(2f, 13f, 24, both)
+    EDGE(13f, 3f, 24, both)
+    EDGE(3f, 4f, 32, both)
+    EDGE(4f, 5f, 40, both)
+    EDGE(6f, 7f, 24, both)
+    EDGE(7f, 8f, 16, one)
+    EDGE(8f, 9f, 8, 0)
 0:  push \base
 1:  mov %rsp, \base
     push %rbx
 2:  mov $1, %ebx
-    push %rsi
+13: push %rsi
 3:  push %rbx
 4:  call 9f /* pushes the code word */
 5:  cmp 8(%rsp), %rbx
@@ -72,7 +77,7 @@ slow_setjmp:
 12:
 .endm
 
-    BODY chained_template, %rbp
-    BODY sized_template, %r12
+    BODY chained_template, %rbp, 6
+    BODY sized_template, %r12, 12
 
     .section .note.GNU-stack, "", @progbits
