@@ -3,7 +3,7 @@
 # outside os/ and arch/.
 set -euo pipefail
 cd "$(dirname "$0")/../lib"
-layers=(os arch base dwarf stack resolve code unwind walk hook gc sample events)
+layers=("os|arch" base dwarf stack resolve code unwind walk hook gc sample events)
 
 status=0
 for dir in */; do
@@ -11,7 +11,7 @@ for dir in */; do
     allowed=''
     for layer in "${layers[@]}"; do
         allowed+="$layer|"
-        [ "$layer" != "$dir" ] || break
+        [[ ! $dir =~ ^($layer)$ ]] || break
     done
     if grep -rnE '#include "[a-z]+/' "$dir" | grep -vE "#include \"(${allowed%|})/"; then
         echo "lib/$dir uses a folder that comes after it" >&2

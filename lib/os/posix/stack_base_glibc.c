@@ -1,4 +1,5 @@
 /* Where glibc starts a stack in code that has no unwind information. */
+#include "arch/arch.h"
 #include "posix.h"
 
 #include <sys/auxv.h>
@@ -16,6 +17,8 @@ static void find_fiber_base(void)
     uintptr_t stack[32] = {0};
     ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
     makecontext(&context, find_fiber_base, 0);
+    if (PCS_LINK_REGISTER)
+        stack[0] = *pcs_context_register(&context, PCS_REG_RETURN);
     struct pcs_module module;
     struct pcs_span text;
     for (size_t i = 0; i < PCS_COUNT(stack); i++)
