@@ -26,6 +26,9 @@ PCSLOT_TRUE([defined __${arch}__ && __SIZEOF_POINTER__ == 8], [AC_MSG_RESULT([ye
   [AC_MSG_RESULT([no])
    AC_MSG_ERROR([libpcslot needs 64-bit $arch code, which "$CC $CFLAGS" does not make.
 32-bit targets are not supported. To cross-compile, give --host. See docs/platforms.md.])])
+AS_IF([test $arch = aarch64], [PCSLOT_TRUE([defined __clang__],
+  [AC_MSG_ERROR([on aarch64, build libpcslot with gcc: clang's __builtin_dwarf_cfa does not give the
+caller's sp. Programs that use the library may be built with either.])])])
 ])
 
 # PCSLOT_LIBC: sets $libc and $use_dl_find_object.
