@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
-WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef
+# `make WERROR=-Werror` is strict without upsetting the probes of configure.
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(WERROR)
 C_WARNINGS = $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include
@@ -23,12 +24,13 @@ TESTS =
 ASAN_TESTS =
 TSAN_TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md dev docs
+EXTRA_DIST = LICENSE README.md abi dev dev.d docs .clang-format .clang-tidy .shellcheckrc
 
 include lib/Makefile.inc
 include compat/Makefile.inc
 include cmake/Makefile.inc
 include tools/Makefile.inc
+include man/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
 include tests/Makefile.inc
