@@ -3,7 +3,9 @@
 
 #include <dlfcn.h>
 
-void pcs_loaded_init(void) {}
+void pcs_loaded_init(void)
+{
+}
 
 bool pcs_loaded_find(uintptr_t address, struct pcs_module *module)
 {

@@ -1,10 +1,10 @@
 /* Finds a module that dlopen loaded, where there is no _dl_find_object: in the list that the loader
  * keeps for debuggers.
  *
- * The list is read without its lock, so an entry may be freed and its module unmapped at any moment.
- * The kernel therefore makes every copy, and nothing is remembered but hints. An answer needs an
- * entry that is on the list now, and headers in memory that agree with it. So none is ever stale,
- * and nobody has to tell us of a dlopen or a dlclose.
+ * The list is read without its lock, so an entry may be freed and its module unmapped at any
+ * moment. The kernel therefore makes every copy, and nothing is remembered but hints. An answer
+ * needs an entry that is on the list now, and headers in memory that agree with it. So none is ever
+ * stale, and nobody has to tell us of a dlopen or a dlclose.
  *
  * Assumes that the loader adds entries only at the end, and only for modules that it has mapped. */
 #include "os/files.h"

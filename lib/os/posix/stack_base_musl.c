@@ -15,7 +15,8 @@ void pcs_stack_base_init(void)
     shared_libc = pcs_startup_find(getauxval(AT_BASE));
 }
 
-/* A program may have the same instructions. In a static one, musl's lie among its other functions. */
+/* A program may have the same instructions. In a static one, musl's lie among its other functions.
+ */
 static bool is_in_libc(uintptr_t pc)
 {
     if (shared_libc)
