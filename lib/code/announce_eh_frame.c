@@ -4,6 +4,7 @@
 
 struct pcs_announcement {
     struct pcs_frame_registrar registrar;
+    struct pcs_frame_note note;
     _Alignas(16) uint8_t eh_frame[];
 };
 
@@ -22,7 +23,7 @@ pcslot_status pcs_announcement_create(const pcslot_code_info *code, struct pcs_a
 pcslot_status pcs_announce(struct pcs_announcement *announcement, const pcslot_code_info *code)
 {
     pcs_code_write_eh_frame(code, announcement->eh_frame);
-    announcement->registrar.add(announcement->eh_frame);
+    announcement->registrar.add(announcement->eh_frame, &announcement->note);
     return PCSLOT_OK;
 }
 

@@ -12,11 +12,11 @@ static _Atomic bool recovering;
 pcslot_status pcs_faults_enable(void)
 {
     pcs_os_lock();
-    if (!recovering)
-        pcs_os_catch_faults();
-    recovering = true;
+    pcslot_status status = recovering ? PCSLOT_OK : pcs_os_catch_faults();
+    if (status == PCSLOT_OK)
+        recovering = true;
     pcs_os_unlock();
-    return PCSLOT_OK;
+    return status;
 }
 
 void pcs_faults_delegate(void)

@@ -41,15 +41,26 @@ static void handle_fault(int signal, siginfo_t *info, void *context)
     }
 }
 
-void pcs_os_catch_faults(void)
+static bool catch_fault(size_t which)
 {
-    for (size_t i = 0; i < PCS_COUNT(fault_signals); i++) {
-        sigaction(fault_signals[i], NULL, &earlier[i]);
-        struct sigaction action = earlier[i];
-        action.sa_sigaction = handle_fault;
-        action.sa_flags = (action.sa_flags | SA_SIGINFO) & ~(int)SA_RESETHAND;
-        sigaction(fault_signals[i], &action, NULL);
-    }
+    if (sigaction(fault_signals[which], NULL, &earlier[which]) != 0)
+        return false;
+    struct sigaction action = earlier[which];
+    action.sa_sigaction = handle_fault;
+    action.sa_flags = (action.sa_flags | SA_SIGINFO) & ~(int)SA_RESETHAND;
+    return sigaction(fault_signals[which], &action, NULL) == 0;
+}
+
+pcslot_status pcs_os_catch_faults(void)
+{
+    size_t caught = 0;
+    while (caught < PCS_COUNT(fault_signals) && catch_fault(caught))
+        caught++;
+    if (caught == PCS_COUNT(fault_signals))
+        return PCSLOT_OK;
+    while (caught--)
+        sigaction(fault_signals[caught], &earlier[caught], NULL);
+    return PCSLOT_ERR_SYSTEM;
 }
 
 bool pcs_os_faults_blocked(void)

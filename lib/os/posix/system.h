@@ -27,7 +27,7 @@ PCS_INLINE void pcs_os_set_libc_errno(int value)
 /* ---- Faults, and stopping threads ---- */
 
 /* From now on, faults go to pcs_fault_handle first. Locks. */
-void pcs_os_catch_faults(void);
+pcslot_status pcs_os_catch_faults(void);
 /* Whether a fault would kill the process instead. A system call. */
 bool pcs_os_faults_blocked(void);
 /* Whether a handler's information is about a bad memory access. */
@@ -43,9 +43,15 @@ bool pcs_os_send_stop(struct pcs_os_task task, int signal);
 
 /* ---- The host's unwinder ---- */
 
+/* Room for libgcc's note of a section, which takes seven words at most. Given none, it would call
+ * malloc and not check the result. */
+struct pcs_frame_note {
+    void *words[16];
+};
+
 struct pcs_frame_registrar {
-    void (*add)(void *eh_frame);
-    void (*remove)(void *eh_frame);
+    void (*add)(void *eh_frame, struct pcs_frame_note *note);
+    void *(*remove)(void *eh_frame);
 };
 
 /* Locks. */

@@ -6,8 +6,8 @@
 
 /* In a static program, weak references are the only way to reach it. */
 #define WEAK(name) __asm__(name) __attribute__((weak))
-extern void register_frame(void *) WEAK("__register_frame");
-extern void deregister_frame(void *) WEAK("__deregister_frame");
+extern void register_frame(void *, struct pcs_frame_note *) WEAK("__register_frame_info");
+extern void *deregister_frame(void *) WEAK("__deregister_frame_info");
 extern void unwind_set_register(void *, int, uintptr_t) WEAK("_Unwind_SetGR");
 extern void unwind_set_pc(void *, uintptr_t) WEAK("_Unwind_SetIP");
 extern void unwind_resume(void *) WEAK("_Unwind_Resume");
@@ -31,8 +31,9 @@ bool pcs_os_frame_registrar(struct pcs_frame_registrar *registrar)
         void *libgcc = open_libgcc();
         if (!libgcc)
             return false;
-        registrar->add = (void (*)(void *))pcs_find_symbol(libgcc, "__register_frame");
-        registrar->remove = (void (*)(void *))pcs_find_symbol(libgcc, "__deregister_frame");
+        registrar->add =
+            (__typeof__(registrar->add))pcs_find_symbol(libgcc, "__register_frame_info");
+        registrar->remove = (void *(*)(void *))pcs_find_symbol(libgcc, "__deregister_frame_info");
     }
     if (!registrar->add || !registrar->remove)
         return false;
