@@ -20,8 +20,7 @@ pcslot_status pcs_native_enter_from(pcslot_bracket *bracket, struct pcs_here *he
     if (!pcs_this_mutator.attached || pcs_is_resting())
         return PCSLOT_ERR_STATE;
     pcs_no_stop_begin(); /* or the copies could be out of date at once */
-    if (pcs_stash_live(&here->return_address) ||
-        pcs_stash_live((uintptr_t *)__builtin_dwarf_cfa() + PCS_SLOT_OFFSET))
+    if (pcs_stash_live(&here->return_address) || pcs_stash_live(PCS_OWN_KEY()))
         pcs_watermarks_pass((uintptr_t)(here + 1));
     b->rest = (struct pcs_rest){.bracket = b};
     b->status = pcs_slot_get(&here->return_address, &b->pc);

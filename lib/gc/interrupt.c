@@ -25,8 +25,7 @@ static bool is_in_unwinder(uintptr_t pc)
 static bool is_jumping(const pcslot_frame *frame)
 {
     return frame->flags & PCSLOT_FRAME_INTERRUPTED && !frame->code && frame->caller_sp &&
-           frame->return_slot != (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET &&
-           pcs_other_tracers();
+           !pcs_walk_returns_plainly(pcs_walk_of_frame(frame)) && pcs_other_tracers();
 }
 
 static PCS_NOINLINE bool has_good_frames(const struct pcs_mutator *mutator, void *context,

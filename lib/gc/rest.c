@@ -26,7 +26,7 @@ void pcs_rest_begin(struct pcs_rest *rest, uintptr_t sp)
     struct pcs_mutator *self = &pcs_this_mutator;
     pcs_no_stop_begin();
     /* A stop by signal may have left a mark on one of the library's frames, which walks skip. */
-    if (rest->here && any_hooked((uintptr_t *)__builtin_dwarf_cfa() + PCS_SLOT_OFFSET, rest->here))
+    if (rest->here && any_hooked(PCS_OWN_KEY(), rest->here))
         pcs_watermarks_pass((uintptr_t)rest->here);
     rest->transitions = pcs_own_transitions();
     rest->tracer_mark = pcs_built_in_mark(sp);

@@ -15,8 +15,9 @@ int pcs_hook_personality(int version, int actions, uint64_t kind, void *exceptio
         return _URC_FATAL_PHASE1_ERROR;
     if (!(actions & _UA_CLEANUP_PHASE))
         return _URC_CONTINUE_UNWIND;
-    uintptr_t *caller = pcs_resolve((uintptr_t *)__builtin_dwarf_cfa() + PCS_SLOT_OFFSET);
-    return caller && pcs_os_send_unwinder(*caller, context, exception, pcs_landing_pad)
+    uintptr_t caller;
+    return pcs_slot_get(PCS_OWN_SLOT(), &caller) == PCSLOT_OK &&
+                   pcs_os_send_unwinder(caller, context, exception, pcs_landing_pad)
                ? _URC_INSTALL_CONTEXT
                : _URC_FATAL_PHASE2_ERROR;
 }
