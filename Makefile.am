@@ -24,7 +24,7 @@ TESTS =
 ASAN_TESTS =
 TSAN_TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md dev dev.d docs .clang-format .clang-tidy .shellcheckrc
+EXTRA_DIST = LICENSE README.md abi dev dev.d docs .clang-format .clang-tidy .shellcheckrc
 
 include lib/Makefile.inc
 include compat/Makefile.inc
