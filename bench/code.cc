@@ -231,9 +231,20 @@ int rounds()
     return quick ? 1 : 3;
 }
 
+std::string in_words(size_t count)
+{
+    return count == 1000000 ? "A million" : std::to_string(count / 1000) + ",000";
+}
+
+std::string row_name(const scenario &s, int op)
+{
+    return std::string("Code objects in ") + s.name + " order: " + operation_names[op];
+}
+
 void against_map(size_t count)
 {
     make_objects(count);
+    table((in_words(count) + " code objects, against std::map").c_str(), "ns each");
     for (const scenario &s : make_scenarios()) {
         times ours{}, by_address{}, by_iterator{};
         for (int round = 0; round < rounds(); round++) {
@@ -241,16 +252,11 @@ void against_map(size_t count)
             run_round<tree<false>>(s, by_address);
             run_round<tree<true>>(s, by_iterator);
         }
-        table((std::to_string(count) + " code objects, in " + s.name + " order").c_str(),
-              "ns each");
         for (int op = 0; op < OPERATIONS; op++) {
-            std::string name = operation_names[op];
-            row((name + ": libpcslot").c_str(), ours[op]);
-            row((name + ": std::map").c_str(), by_address[op]);
+            ratio(row_name(s, op).c_str(), by_address[op], ours[op], 1);
             if (op == MOVE || op == REMOVE)
-                row((name + ": std::map, with an iterator kept for each object").c_str(),
-                    by_iterator[op]);
-            ratio((name + ": against std::map").c_str(), by_address[op], ours[op], 1);
+                ratio("The same, if the map keeps an iterator for each object", by_iterator[op],
+                      ours[op], 0);
         }
     }
 }
@@ -258,18 +264,15 @@ void against_map(size_t count)
 void against_libgcc(size_t count)
 {
     make_objects(count);
-    table((std::to_string(count) + " code objects, beside libgcc").c_str(), "ns each");
+    table((in_words(count) + " code objects, against __register_frame").c_str(), "ns each");
     for (const scenario &s : make_scenarios()) {
         times ours{}, peer{};
         for (int round = 0; round < rounds(); round++) {
             run_round<registry>(s, ours);
             run_round<libgcc>(s, peer);
         }
-        for (int op = 0; op < OPERATIONS; op++) {
-            std::string name = std::string(s.name) + " " + operation_names[op];
-            row((name + ": libpcslot").c_str(), ours[op]);
-            row((name + ": __register_frame").c_str(), peer[op]);
-        }
+        for (int op = 0; op < OPERATIONS; op++)
+            ratio(row_name(s, op).c_str(), peer[op], ours[op], 0);
     }
 }
 
@@ -303,12 +306,12 @@ void cost_of_events()
     pcslot_sink sink;
     pcslot_sink_desc desc = {sizeof desc, PCSLOT_SINK_CALLBACK, 0, {}, count_event, {}, &events};
     table("Code events: adding, moving and removing one object", "ns");
-    time_lives("before any session", s);
+    time_lives("Before any session", s);
     CHECK_OK(pcslot_sink_add(&desc, &sink));
     CHECK_OK(pcslot_events_start(nullptr));
-    time_lives("in a session, delivered to a callback", s);
+    time_lives("In a session, delivered to a callback", s);
     CHECK_OK(pcslot_events_stop());
-    time_lives("after the session", s);
+    time_lives("After the session", s);
     CHECK(events == objects.size() * 3 * 50 * rounds());
     CHECK_OK(pcslot_sink_remove(sink));
 }
@@ -319,8 +322,6 @@ int main(int argc, char **argv)
 {
     bench_start(argc, argv);
     cost_of_events();
-    against_libgcc(1000);
-    if (!quick)
-        against_libgcc(10000);
+    against_libgcc(quick ? 1000 : 10000);
     against_map(quick ? 20000 : 1000000);
 }

@@ -57,10 +57,8 @@ static void compare(void)
     scans = 0;
     measure(change_and_rescan);
     double rescan = (scanning - clock_cost) / (double)scans;
-    row("a full scan", full);
-    row("a rescan (mean)", rescan);
-    row("the calls, the rescan, and the returns that move the mark", round);
-    ratio("rescan against full scan", full, rescan, 100);
+    ratio("A watermark's rescan (mean), against a full scan", full, rescan, 100);
+    row("The calls, the rescan, and the returns that move the mark", round);
 }
 
 int main(int argc, char **argv)

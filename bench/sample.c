@@ -140,9 +140,9 @@ int main(int argc, char **argv)
         snprintf(name, sizeof name, "%s (got %.0f Hz)", names[way], median(hertz[way], rounds));
         row(name, median(slowdown[way], rounds));
     }
-    ratio("pcslot against gperftools", median(slowdown[GPERFTOOLS], rounds),
+    ratio("Sampling at the same rate, against gperftools", median(slowdown[GPERFTOOLS], rounds),
           median(slowdown[SAME_RATE], rounds), 1);
-    table("The sampler's signal handler at 1 kHz and depth 64", "% of the time");
-    limit("In the handler", median(handler, rounds), 0.2);
+    table("Sampling at depth 64", "% of the time");
+    limit("The sampler's signal handler at 1 kHz", median(handler, rounds), 0.2);
     return 0;
 }
