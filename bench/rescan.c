@@ -29,7 +29,6 @@ static void full_scan(void)
 }
 
 static double scanning, clock_cost;
-static long scans;
 
 static void timed_scan(void)
 {
@@ -38,27 +37,39 @@ static void timed_scan(void)
     scan();
     scanning += now_ns() - start;
     clock_cost += start - before;
-    scans++;
 }
 
 /* Calls ten deep, scans, and returns, which moves the mark back out a frame at a time. */
 static void change_and_rescan(void)
 {
     at_depth(CHANGED, timed_scan);
-    CHECK(scans == 1 || (visited >= CHANGED && visited < CHANGED + 8));
+    CHECK(visited >= CHANGED && visited < CHANGED + 8);
+}
+
+enum {
+    FULL,
+    RESCAN,
+    WITH_CALLS,
+    WAYS
+};
+
+static double batch(size_t way, long count)
+{
+    scan();
+    scanning = clock_cost = 0;
+    double start = cpu_ns();
+    for (long i = 0; i < count; i++)
+        (way == FULL ? full_scan : change_and_rescan)();
+    return way == RESCAN ? scanning - clock_cost : cpu_ns() - start;
 }
 
 static void compare(void)
 {
+    double times[WAYS];
+    measure_batches(batch, WAYS, times);
     table("Scanning 10,000 frames of which 10 have changed", "ns");
-    double full = measure(full_scan);
-    double round = measure(change_and_rescan);
-    scanning = clock_cost = 0;
-    scans = 0;
-    measure(change_and_rescan);
-    double rescan = (scanning - clock_cost) / (double)scans;
-    ratio("A watermark's rescan (mean), against a full scan", full, rescan, 100);
-    row("The calls, the rescan, and the returns that move the mark", round);
+    ratio("A watermark's rescan, against a full scan", times[FULL], times[RESCAN], 100);
+    row("The calls, the rescan, and the returns that move the mark", times[WITH_CALLS]);
 }
 
 int main(int argc, char **argv)

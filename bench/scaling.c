@@ -2,7 +2,8 @@
  *
  * What threads lose to each other shows only while both run, so CPU time will not do. A round is
  * timed from the first worker's start to the last one's end, and is short, so that on a busy
- * machine some rounds still have both cores. */
+ * machine some rounds still have both cores. A turn compares the best rounds of the two, and
+ * the result is the median turn. */
 #include "bench.h"
 
 #include <pthread.h>
@@ -11,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define TURNS 8
-#define ROUNDS 25
+#define TURNS 21
+#define ROUNDS 12
 #define ROUND_NS 5e5
 
 /* Shared between the two workers, be they threads or processes. */
@@ -79,7 +80,7 @@ static double as_processes(void)
 
 void two_workers(const char *name, void (*work)(void), double units)
 {
-    double threads[TURNS], processes[TURNS];
+    double ratios[TURNS], processes[TURNS];
     size_t turns = quick ? 1 : TURNS;
     race = mmap(NULL, sizeof *race, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(race != MAP_FAILED);
@@ -87,9 +88,10 @@ void two_workers(const char *name, void (*work)(void), double units)
     rounds = quick ? 1 : ROUNDS;
     calls = quick ? 1 : 1 + (long)(ROUND_NS / measure(work));
     for (size_t turn = 0; turn < turns; turn++) {
-        threads[turn] = as_threads() / (double)calls / units;
-        processes[turn] = as_processes() / (double)calls / units;
+        processes[turn] = as_processes();
+        ratios[turn] = as_threads() / processes[turn];
     }
-    ratio(name, nearly_least(processes, turns), nearly_least(threads, turns), 0.9);
+    double peer = median(processes, turns) / (double)calls / units;
+    ratio(name, peer, peer * median(ratios, turns), 0.9);
     CHECK(munmap(race, sizeof *race) == 0);
 }
