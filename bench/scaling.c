@@ -42,13 +42,17 @@ static void *worker(void *number)
     return NULL;
 }
 
+/* Of the rounds in which both workers ran for most of the time. 0 if there is none. */
 static double best_round(void)
 {
     double best = 0;
     for (size_t i = 0; i < rounds; i++) {
-        double time = race->end[race->end[1][i] > race->end[0][i]][i] -
-                      race->start[race->start[1][i] < race->start[0][i]][i];
-        best = i && best < time ? best : time;
+        bool first = race->start[1][i] < race->start[0][i];
+        bool last = race->end[1][i] > race->end[0][i];
+        double time = race->end[last][i] - race->start[first][i];
+        double together = race->end[!last][i] - race->start[!first][i];
+        if ((quick || together > time / 2) && (best == 0 || time < best))
+            best = time;
     }
     return best;
 }
@@ -81,17 +85,25 @@ static double as_processes(void)
 void two_workers(const char *name, void (*work)(void), double units)
 {
     double ratios[TURNS], processes[TURNS];
-    size_t turns = quick ? 1 : TURNS;
+    size_t turns = 0;
     race = mmap(NULL, sizeof *race, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(race != MAP_FAILED);
     task = work;
     rounds = quick ? 1 : ROUNDS;
     calls = quick ? 1 : 1 + (long)(ROUND_NS / measure(work));
-    for (size_t turn = 0; turn < turns; turn++) {
-        processes[turn] = as_processes();
-        ratios[turn] = as_threads() / processes[turn];
+    for (size_t turn = 0; turn < (quick ? 1 : TURNS); turn++) {
+        double apart = as_processes();
+        double together = as_threads();
+        if (apart > 0 && together > 0) {
+            processes[turns] = apart / (double)calls / units;
+            ratios[turns++] = together / apart;
+        }
     }
-    double peer = median(processes, turns) / (double)calls / units;
-    ratio(name, peer, peer * median(ratios, turns), 0.9);
     CHECK(munmap(race, sizeof *race) == 0);
+    if (!quick && turns < TURNS / 4) {
+        printf("%s: left out, as two cores were seldom free at once\n", name);
+        return;
+    }
+    double peer = median(processes, turns);
+    ratio(name, peer, peer * median(ratios, turns), 0.9);
 }
