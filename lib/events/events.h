@@ -6,6 +6,7 @@
 #ifndef PCS_EVENTS_H
 #define PCS_EVENTS_H
 
+#include "base/seal.h"
 #include "code/code.h"
 #include "os/files.h"
 
@@ -20,6 +21,7 @@ struct pcs_payload;
 struct pcs_question;
 
 struct pcslot_runtime {
+    _Atomic enum pcs_seal seal;
     _Atomic size_t references;
     uint64_t id;
     pcslot_runtime_desc desc;
@@ -43,6 +45,7 @@ struct pcslot_runtime {
 };
 
 struct pcslot_script {
+    _Atomic enum pcs_seal seal;
     _Atomic size_t references;
     pcslot_runtime *runtime;
     uint64_t id;

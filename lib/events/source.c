@@ -12,7 +12,7 @@ void pcs_script_release(pcslot_script *script)
 pcslot_status pcs_script_add(pcslot_runtime *runtime, uint64_t id, const char *url,
                              pcslot_script **script)
 {
-    if (!runtime || !url || !script)
+    if (!PCS_SEALED(runtime, RUNTIME) || !url || !script)
         return PCSLOT_ERR_INVALID;
     size_t length = strnlen(url, PCSLOT_MAX_NAME_LENGTH + 1);
     if (length > PCSLOT_MAX_NAME_LENGTH)
@@ -22,6 +22,7 @@ pcslot_status pcs_script_add(pcslot_runtime *runtime, uint64_t id, const char *u
         return PCSLOT_ERR_NO_MEMORY;
     PCS_SET_RELAXED(&made->references, 1);
     runtime->references++;
+    made->seal = PCS_SEAL_SCRIPT;
     made->runtime = runtime;
     made->id = id;
     memcpy(made->url, url, length);
@@ -40,8 +41,9 @@ pcslot_status pcs_script_add(pcslot_runtime *runtime, uint64_t id, const char *u
 
 void pcs_script_remove(pcslot_script *script)
 {
-    if (!script)
+    if (!PCS_SEALED(script, SCRIPT))
         return;
+    script->seal = PCS_SEAL_BROKEN;
     pcs_events_enter();
     *script->from = script->next;
     if (script->next)
@@ -70,7 +72,8 @@ static pcslot_status check_source(const pcslot_runtime *runtime, const pcslot_co
                                   size_t code_length)
 {
     if (!pcs_struct_ok(source, sizeof *source) || source->flags & ~PCSLOT_SOURCE_INTERPRETED ||
-        (source->script && source->script->runtime != runtime) ||
+        (source->script &&
+         (!PCS_SEALED(source->script, SCRIPT) || source->script->runtime != runtime)) ||
         (source->line_count && !(source->lines && source->script)))
         return PCSLOT_ERR_INVALID;
     if (source->line_count > PCSLOT_MAX_LINES)
@@ -88,7 +91,7 @@ pcslot_status pcs_runtime_add_code(pcslot_runtime *runtime, const pcslot_code_in
 {
     static const pcslot_code_source none = {.size = sizeof none};
     source = source ? source : &none;
-    if (!runtime || !pcs_struct_ok(info, sizeof *info))
+    if (!PCS_SEALED(runtime, RUNTIME) || !pcs_struct_ok(info, sizeof *info))
         return PCSLOT_ERR_INVALID;
     pcslot_status status = check_source(runtime, source, info->length);
     if (status != PCSLOT_OK)

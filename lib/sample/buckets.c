@@ -1,6 +1,7 @@
 /* The bucket profiler. The system notes each thread's pcs, and a helper thread counts them. */
 #include "arch/arch.h"
 #include "base/pool.h"
+#include "base/seal.h"
 #include "sample/targets.h"
 
 #define MIN_SHIFT 2u
@@ -9,6 +10,7 @@
 #define MAX_PAUSE_NS 100000000u /* less than a feed holds */
 
 struct pcslot_buckets {
+    _Atomic enum pcs_seal seal;
     uintptr_t start;
     size_t length;
     uint32_t shift;
@@ -137,6 +139,7 @@ pcslot_status pcs_buckets_create(const pcslot_buckets_options *options, pcslot_b
         pcs_free(made);
         return PCSLOT_ERR_NO_MEMORY;
     }
+    made->seal = PCS_SEAL_BUCKETS;
     made->start = options->start;
     made->length = options->length;
     made->shift = options->shift;
@@ -156,10 +159,11 @@ pcslot_status pcs_buckets_create(const pcslot_buckets_options *options, pcslot_b
 
 void pcs_buckets_destroy(pcslot_buckets *buckets)
 {
-    if (!buckets)
+    if (!PCS_SEALED(buckets, BUCKETS))
         return;
     pcs_buckets_stop(buckets);
     pcs_free(buckets->counts);
+    buckets->seal = PCS_SEAL_BROKEN;
     pcs_free(buckets);
 }
 
@@ -197,7 +201,7 @@ static pcslot_status arm_own(pcslot_buckets *buckets)
 
 pcslot_status pcs_buckets_start(pcslot_buckets *buckets)
 {
-    if (!buckets)
+    if (!PCS_SEALED(buckets, BUCKETS))
         return PCSLOT_ERR_INVALID;
     lock(buckets);
     if (buckets->running)
@@ -213,7 +217,7 @@ pcslot_status pcs_buckets_start(pcslot_buckets *buckets)
 
 pcslot_status pcs_buckets_stop(pcslot_buckets *buckets)
 {
-    if (!buckets)
+    if (!PCS_SEALED(buckets, BUCKETS))
         return PCSLOT_ERR_INVALID;
     lock(buckets);
     if (!buckets->running)
@@ -226,7 +230,7 @@ pcslot_status pcs_buckets_stop(pcslot_buckets *buckets)
 
 pcslot_status pcs_buckets_clear(pcslot_buckets *buckets)
 {
-    if (!buckets)
+    if (!PCS_SEALED(buckets, BUCKETS))
         return PCSLOT_ERR_INVALID;
     lock(buckets);
     collect(buckets);
@@ -242,7 +246,8 @@ pcslot_status pcs_buckets_clear(pcslot_buckets *buckets)
 pcslot_status pcs_buckets_read(pcslot_buckets *buckets, size_t first, size_t count,
                                uint32_t *counts)
 {
-    if (!buckets || (count && !counts) || first > buckets->count || count > buckets->count - first)
+    if (!PCS_SEALED(buckets, BUCKETS) || (count && !counts) || first > buckets->count ||
+        count > buckets->count - first)
         return PCSLOT_ERR_INVALID;
     lock(buckets);
     collect(buckets);
@@ -253,7 +258,7 @@ pcslot_status pcs_buckets_read(pcslot_buckets *buckets, size_t first, size_t cou
 
 pcslot_status pcs_buckets_set_interval(pcslot_buckets *buckets, uint64_t interval_ns)
 {
-    if (!buckets)
+    if (!PCS_SEALED(buckets, BUCKETS))
         return PCSLOT_ERR_INVALID;
     lock(buckets);
     return unlock(buckets, pcs_targets_set_interval(&buckets->targets, interval_ns));
@@ -261,7 +266,7 @@ pcslot_status pcs_buckets_set_interval(pcslot_buckets *buckets, uint64_t interva
 
 pcslot_status pcs_buckets_get_interval(const pcslot_buckets *buckets, uint64_t *interval_ns)
 {
-    if (!buckets || !interval_ns)
+    if (!PCS_SEALED(buckets, BUCKETS) || !interval_ns)
         return PCSLOT_ERR_INVALID;
     *interval_ns = buckets->targets.interval;
     return PCSLOT_OK;
@@ -269,7 +274,7 @@ pcslot_status pcs_buckets_get_interval(const pcslot_buckets *buckets, uint64_t *
 
 pcslot_status pcs_buckets_get_stats(pcslot_buckets *buckets, pcslot_buckets_stats *stats)
 {
-    if (!buckets || !stats || stats->size < sizeof *stats)
+    if (!PCS_SEALED(buckets, BUCKETS) || !stats || stats->size < sizeof *stats)
         return PCSLOT_ERR_INVALID;
     lock(buckets);
     collect(buckets);

@@ -89,6 +89,7 @@ pcslot_status pcs_sampler_create(const pcslot_sampler_options *options, pcslot_s
     pcslot_sampler *made = pcs_alloc(sizeof *made);
     if (!made)
         return PCSLOT_ERR_NO_MEMORY;
+    made->seal = PCS_SEAL_SAMPLER;
     made->options = chosen;
     made->home = made->targets.process = pcs_os_own_process();
     made->targets.open = open_alarm;
@@ -107,13 +108,14 @@ pcslot_status pcs_sampler_create(const pcslot_sampler_options *options, pcslot_s
 
 void pcs_sampler_destroy(pcslot_sampler *sampler)
 {
-    if (!sampler)
+    if (!PCS_SEALED(sampler, SAMPLER))
         return;
     pcs_sampler_stop(sampler);
     pcs_targets_clear(&sampler->targets);
     pcs_ring_free(&sampler->ring);
     if (sampler->desks)
         pcs_os_unmap(sampler->desks, PCS_DESKS * sampler->desk_size);
+    sampler->seal = PCS_SEAL_BROKEN;
     pcs_free(sampler);
 }
 
@@ -124,7 +126,7 @@ static pcs_id id_of(pcslot_thread thread)
 
 pcslot_status pcs_sampler_add_thread(pcslot_sampler *sampler, pcslot_thread thread)
 {
-    if (!sampler)
+    if (!PCS_SEALED(sampler, SAMPLER))
         return PCSLOT_ERR_INVALID;
     pcs_id id = id_of(thread);
     if (!id)
@@ -135,7 +137,7 @@ pcslot_status pcs_sampler_add_thread(pcslot_sampler *sampler, pcslot_thread thre
 
 pcslot_status pcs_sampler_remove_thread(pcslot_sampler *sampler, pcslot_thread thread)
 {
-    if (!sampler)
+    if (!PCS_SEALED(sampler, SAMPLER))
         return PCSLOT_ERR_INVALID;
     if (has(sampler, PCSLOT_SAMPLER_ALL_THREADS))
         return PCSLOT_ERR_STATE;
@@ -162,7 +164,7 @@ static void disarm(pcslot_sampler *sampler)
 
 pcslot_status pcs_sampler_start(pcslot_sampler *sampler)
 {
-    if (!sampler)
+    if (!PCS_SEALED(sampler, SAMPLER))
         return PCSLOT_ERR_INVALID;
     lock(sampler);
     if (sampler->running)
@@ -193,7 +195,7 @@ pcslot_status pcs_sampler_start(pcslot_sampler *sampler)
 
 pcslot_status pcs_sampler_stop(pcslot_sampler *sampler)
 {
-    if (!sampler)
+    if (!PCS_SEALED(sampler, SAMPLER))
         return PCSLOT_ERR_INVALID;
     lock(sampler);
     if (!sampler->running)
@@ -207,7 +209,7 @@ pcslot_status pcs_sampler_stop(pcslot_sampler *sampler)
 
 pcslot_status pcs_sampler_set_interval(pcslot_sampler *sampler, uint64_t interval_ns)
 {
-    if (!sampler)
+    if (!PCS_SEALED(sampler, SAMPLER))
         return PCSLOT_ERR_INVALID;
     lock(sampler);
     pcslot_status status = pcs_targets_set_interval(&sampler->targets, interval_ns);
@@ -218,7 +220,7 @@ pcslot_status pcs_sampler_set_interval(pcslot_sampler *sampler, uint64_t interva
 
 pcslot_status pcs_sampler_get_interval(const pcslot_sampler *sampler, uint64_t *interval_ns)
 {
-    if (!sampler || !interval_ns)
+    if (!PCS_SEALED(sampler, SAMPLER) || !interval_ns)
         return PCSLOT_ERR_INVALID;
     *interval_ns = sampler->targets.interval;
     return PCSLOT_OK;
@@ -226,7 +228,7 @@ pcslot_status pcs_sampler_get_interval(const pcslot_sampler *sampler, uint64_t *
 
 pcslot_status pcs_sampler_read(pcslot_sampler *sampler, pcslot_sample_fn visit, void *data)
 {
-    if (!sampler || !visit)
+    if (!PCS_SEALED(sampler, SAMPLER) || !visit)
         return PCSLOT_ERR_INVALID;
     if (sampler->options.on_sample)
         return PCSLOT_ERR_STATE;
@@ -247,7 +249,7 @@ pcslot_status pcs_sampler_read(pcslot_sampler *sampler, pcslot_sample_fn visit, 
 
 pcslot_status pcs_sampler_get_stats(pcslot_sampler *sampler, pcslot_sampler_stats *stats)
 {
-    if (!sampler || !stats || stats->size < sizeof *stats)
+    if (!PCS_SEALED(sampler, SAMPLER) || !stats || stats->size < sizeof *stats)
         return PCSLOT_ERR_INVALID;
     lock(sampler);
     uint64_t timed_ns = sampler->timed_ns;

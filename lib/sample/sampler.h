@@ -2,6 +2,7 @@
 #ifndef PCS_SAMPLER_H
 #define PCS_SAMPLER_H
 
+#include "base/seal.h"
 #include "sample/ring.h"
 #include "sample/targets.h"
 
@@ -11,6 +12,7 @@
 #define PCS_DESKS 256u
 
 struct pcslot_sampler {
+    _Atomic enum pcs_seal seal;
     /* What handlers use. */
     pcslot_sampler_options options; /* with the defaults filled in */
     char *desks;
