@@ -1,5 +1,6 @@
 /* PCSLOT_EVENTS: sinks and a session for a program that knows nothing of them. Such a program may
  * never poll, so a thread delivers. The same thread watches for the file that attaches. */
+#include "base/settings.h"
 #include "events/events.h"
 
 #include <inttypes.h>
@@ -7,10 +8,8 @@
 
 #define VARIABLE "PCSLOT_EVENTS"
 #define DIRECTORY_VARIABLE "PCSLOT_EVENTS_DIR"
-#define SEPARATORS ", \t\n\v\f\r"
 #define TICK_MS 50
 #define MESSAGE_SIZE (PCS_PATH_SIZE + 256)
-#define LONGEST_QUOTE 64
 
 enum word {
     JITDUMP,
@@ -18,11 +17,10 @@ enum word {
     GDB,
     SINK_WORDS,
     ATTACH = SINK_WORDS,
-    OFF,
-    WORDS
+    OFF
 };
 
-static const char *const words[WORDS] = {"jitdump", "perfmap", "gdb", "attach", "off"};
+static const char *const words[OFF] = {"jitdump", "perfmap", "gdb", "attach"};
 static const pcslot_sink_kind kinds[SINK_WORDS] = {PCSLOT_SINK_JITDUMP, PCSLOT_SINK_PERF_MAP,
                                                    PCSLOT_SINK_GDB};
 
@@ -41,28 +39,16 @@ static char directory[PCS_PATH_SIZE];
 static pcslot_sink sinks[SINK_WORDS];
 static bool file_was_there;
 
-/* Not strncasecmp, whose answer depends on the host's locale. */
-static bool is_word(const char *text, size_t length, const char *word)
-{
-    if (strlen(word) != length)
-        return false;
-    while (length--)
-        if (text[length] != word[length] && text[length] != word[length] - 'a' + 'A')
-            return false;
-    return true;
-}
-
 static pcslot_status parse(const char *setting, uint32_t *found, struct message message)
 {
     *found = 0;
-    for (size_t length; *(setting += strspn(setting, SEPARATORS)); setting += length) {
-        length = strcspn(setting, SEPARATORS);
+    for (struct pcs_word given; pcs_word_next(&setting, &given);) {
         unsigned word = 0;
-        while (word < WORDS && !is_word(setting, length, words[word]))
+        while (word < OFF && !pcs_word_is(given, words[word]))
             word++;
-        if (word == WORDS) {
-            SAY(message, "unknown word '%.*s'; use jitdump, perfmap, gdb, attach or off",
-                (int)(length < LONGEST_QUOTE ? length : LONGEST_QUOTE), setting);
+        if (word == OFF && !pcs_word_is_off(given)) {
+            SAY(message, "unknown word '%s'; use jitdump, perfmap, gdb, attach or off",
+                pcs_word_quote(given).text);
             return PCSLOT_ERR_INVALID;
         }
         *found |= 1u << word;
@@ -160,11 +146,25 @@ static void tick(void)
     pcs_deliver_in_background();
 }
 
+/* Spaces and quotes around the name count only if there is such a directory. */
+static pcslot_status find_directory(const char *wanted)
+{
+    char name[PCS_PATH_SIZE];
+    struct pcs_word bare = pcs_word_trimmed(wanted);
+    pcslot_status status =
+        pcs_os_directory(bare.length ? wanted : PCS_TEMPORARY_DIRECTORY, directory);
+    if (status == PCSLOT_OK || !bare.length || bare.length == strlen(wanted) ||
+        bare.length >= sizeof name)
+        return status;
+    snprintf(name, sizeof name, "%.*s", (int)bare.length, bare.text);
+    return pcs_os_directory(name, directory);
+}
+
 static pcslot_status apply(struct message message)
 {
     const char *wanted = pcs_os_variable(DIRECTORY_VARIABLE);
     wanted = wanted && *wanted ? wanted : PCS_TEMPORARY_DIRECTORY;
-    pcslot_status status = pcs_os_directory(wanted, directory);
+    pcslot_status status = find_directory(wanted);
     if (status != PCSLOT_OK) {
         SAY(message, "cannot use the directory %s: %s", wanted,
             status == PCSLOT_ERR_IO ? "there is none" : pcs_status_message(status));
