@@ -19,6 +19,5 @@ libpcslot_la_SOURCES += \
 	lib/events/source.c \
 	lib/os/files.h \
 	lib/os/posix/events_files.c \
-	lib/os/posix/events_process.c \
-	lib/os/posix/events_process.h \
-	lib/os/posix/events_threads.c
+	lib/os/posix/events_monitor.c \
+	lib/os/posix/events_process.c

@@ -150,6 +150,7 @@ void pcs_sink_undo(pcslot_sink sink);
 
 /* The `failed` function of the sinks that a setting adds. `data` is the sink's name. */
 void pcs_sink_complain(pcslot_status status, void *data);
+void pcs_setting_forked(void);
 
 #pragma GCC visibility pop
 

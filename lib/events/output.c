@@ -16,7 +16,7 @@ static bool path_of(const struct pcs_output *output, char path[PCS_PATH_SIZE])
 static pcslot_status open_file(struct pcs_output *output)
 {
     char path[PCS_PATH_SIZE];
-    output->process = pcs_os_process_id();
+    output->process = (uint32_t)pcs_os_own_process();
     return path_of(output, path) ? pcs_os_file_open(path, &output->file) : PCSLOT_ERR_LIMIT;
 }
 

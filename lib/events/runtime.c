@@ -13,6 +13,7 @@ static void forked(void)
     pcs_code_drop_pins();
     pcs_sessions_forked();
     pcs_delivery_forked();
+    pcs_setting_forked();
 }
 
 void pcs_events_enter(void)

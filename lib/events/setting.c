@@ -8,7 +8,7 @@
 
 #define VARIABLE "PCSLOT_EVENTS"
 #define DIRECTORY_VARIABLE "PCSLOT_EVENTS_DIR"
-#define TICK_MS 50
+#define TICK_NS 50000000u
 #define MESSAGE_SIZE (PCS_PATH_SIZE + 256)
 
 enum word {
@@ -38,6 +38,8 @@ static uint32_t chosen; /* by word */
 static char directory[PCS_PATH_SIZE];
 static pcslot_sink sinks[SINK_WORDS];
 static bool file_was_there;
+static struct pcs_helper ticker;
+static _Atomic bool ticking;
 
 static pcslot_status parse(const char *setting, uint32_t *found, struct message message)
 {
@@ -129,7 +131,7 @@ static void turn_off(bool undo)
 static void follow_file(void)
 {
     char text[MESSAGE_SIZE];
-    snprintf(text, sizeof text, "%s/pcslot-%" PRIu32 ".attach", directory, pcs_os_process_id());
+    snprintf(text, sizeof text, "%s/pcslot-%" PRId32 ".attach", directory, pcs_os_own_process());
     if (pcs_os_file_is_ours(text) == file_was_there)
         return;
     file_was_there = !file_was_there;
@@ -139,11 +141,27 @@ static void follow_file(void)
         pcs_os_complain(text);
 }
 
-static void tick(void)
+static uint64_t tick(void *unused)
 {
+    (void)unused;
     if (chosen & 1u << ATTACH)
         follow_file();
     pcs_deliver_in_background();
+    return TICK_NS;
+}
+
+/* The first tick waits its turn too: a child that is about to exec should leave no files. */
+static uint64_t begin_ticking(void *unused)
+{
+    (void)unused;
+    ticker.work = tick;
+    return TICK_NS;
+}
+
+void pcs_setting_forked(void)
+{
+    if (ticking)
+        pcs_os_helper_start(&ticker, begin_ticking, NULL);
 }
 
 /* Spaces and quotes around the name count only if there is such a directory. */
@@ -175,7 +193,9 @@ static pcslot_status apply(struct message message)
     pcs_os_monitor_leave();
     if (!(chosen & 1u << ATTACH) && (status = turn_on(message)) != PCSLOT_OK)
         return status;
-    if ((status = pcs_os_ticker_start(tick, TICK_MS)) != PCSLOT_OK) {
+    ticking = true;
+    if ((status = pcs_os_helper_start(&ticker, begin_ticking, NULL)) != PCSLOT_OK) {
+        ticking = false;
         SAY(message, "cannot start a thread");
         turn_off(true);
     }

@@ -1,9 +1,9 @@
-/* What code events need from an operating system: files, a monitor and a thread. Nothing
- * here is signal-safe unless it says so. */
+/* What code events need from an operating system: files and a monitor. Nothing here is
+ * signal-safe unless it says so. */
 #ifndef PCS_FILES_H
 #define PCS_FILES_H
 
-#include "os/os.h"
+#include "os/tasks.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -37,7 +37,6 @@ bool pcs_os_file_is_ours(const char *path);
 
 /* ---- The process ---- */
 
-uint32_t pcs_os_process_id(void);
 uint16_t pcs_os_elf_machine(void);
 /* A variable of the environment, or NULL. Always NULL in a privileged program. */
 const char *pcs_os_variable(const char *name);
@@ -60,10 +59,6 @@ bool pcs_os_monitor_wait(uint64_t deadline);
 void pcs_os_monitor_notify(void);
 /* Holds the monitor across each fork from now on, and calls `repair` in the child. Call it once. */
 void pcs_os_monitor_on_fork(void (*repair)(void));
-
-/* Starts a thread that takes none of the host's signals and calls `tick` at this interval. It ends
- * when it is the last thread, and starts again in a forked child. Call it until it succeeds. */
-pcslot_status pcs_os_ticker_start(void (*tick)(void), uint32_t interval_ms);
 
 #pragma GCC visibility pop
 

@@ -4,61 +4,14 @@
 #ifndef PCS_SAMPLING_H
 #define PCS_SAMPLING_H
 
-#include "os/os.h"
+#include "os/tasks.h"
 
 #pragma GCC visibility push(hidden)
-
-/* ---- Processes and their threads, by the system's numbers ---- */
-
-typedef int32_t pcs_id;
-
-/* Both are signal-safe. */
-pcs_id pcs_os_own_process(void);
-pcs_id pcs_os_own_thread(void);
-/* 0 if the thread has ended. */
-pcs_id pcs_os_id_of_thread(pcslot_thread thread);
-
-/* A number that differs between two processes that had the same id. */
-pcslot_status pcs_os_process_birth(pcs_id process, uint64_t *birth);
-/* Whether the process has ended, be it waited for or not. */
-bool pcs_os_process_ended(pcs_id process);
-bool pcs_os_thread_exists(pcs_id process, pcs_id thread);
-/* 0 if it cannot be told. */
-size_t pcs_os_thread_count(pcs_id process);
-/* Calls `visit` until it fails. While threads end, others may be left out. */
-pcslot_status pcs_os_each_thread(pcs_id process, pcslot_status (*visit)(pcs_id thread, void *data),
-                                 void *data);
 
 /* A word above all frames on the stack that the calling thread began with. Signal-safe. */
 uintptr_t pcs_os_own_stack_top(void);
 /* The calling thread's CPU time in nanoseconds. A system call, and signal-safe. */
 uint64_t pcs_os_thread_time(void);
-
-/* ---- A lock that is free in a forked child, and whose holder cannot be cancelled ---- */
-
-struct pcs_latch {
-    _Atomic pcs_id holder;
-    int cancellation;
-};
-
-bool pcs_os_latch_try(struct pcs_latch *latch); /* signal-safe, as is giving */
-void pcs_os_latch_take(struct pcs_latch *latch);
-void pcs_os_latch_give(struct pcs_latch *latch);
-
-/* ---- Helper threads, which take no signals and do not keep a process alive ---- */
-
-/* Returns the nanoseconds until it is to be called again. */
-typedef uint64_t (*pcs_helper_fn)(void *data);
-
-struct pcs_helper {
-    pcs_helper_fn work;
-    void *data;
-    pcslot_thread thread;
-    _Atomic uint32_t stopping;
-};
-
-pcslot_status pcs_os_helper_start(struct pcs_helper *helper, pcs_helper_fn work, void *data);
-void pcs_os_helper_stop(struct pcs_helper *helper);
 
 /* ---- Listeners: functions that run on an interrupted thread ---- */
 

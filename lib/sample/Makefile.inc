@@ -1,10 +1,12 @@
 libpcslot_la_SOURCES += \
-	lib/os/posix/sampling_helper.c \
 	lib/os/posix/sampling_posix.h \
 	lib/os/posix/sampling_probes.c \
 	lib/os/posix/sampling_signal.c \
-	lib/os/posix/sampling_threads.c \
+	lib/os/posix/tasks.c \
+	lib/os/posix/tasks_helper.c \
+	lib/os/posix/tasks_posix.h \
 	lib/os/sampling.h \
+	lib/os/tasks.h \
 	lib/sample/buckets.c \
 	lib/sample/capture.c \
 	lib/sample/handler.c \

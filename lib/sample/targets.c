@@ -38,6 +38,12 @@ static void replace(struct pcs_targets *targets, struct pcs_target *target, stru
     targets->sources |= next.source;
 }
 
+static void drop(struct pcs_targets *targets, struct pcs_target *target)
+{
+    replace(targets, target, (struct pcs_probe){0});
+    pcs_os_id_release(target->held);
+}
+
 static void drop_ended(struct pcs_targets *targets)
 {
     size_t kept = 0;
@@ -45,7 +51,7 @@ static void drop_ended(struct pcs_targets *targets)
         if (pcs_os_thread_exists(targets->process, targets->items[i].thread))
             targets->items[kept++] = targets->items[i];
         else
-            replace(targets, &targets->items[i], (struct pcs_probe){0});
+            drop(targets, &targets->items[i]);
     }
     targets->count = kept;
 }
@@ -77,7 +83,7 @@ static struct pcs_target *insert(struct pcs_targets *targets, pcs_id thread)
     size_t at = position(targets, thread);
     struct pcs_target *target = &targets->items[at];
     memmove(target + 1, target, (targets->count++ - at) * sizeof *target);
-    *target = (struct pcs_target){.thread = thread};
+    *target = (struct pcs_target){.thread = thread, .held = pcs_os_id_hold(thread)};
     return target;
 }
 
@@ -103,7 +109,7 @@ pcslot_status pcs_targets_remove(struct pcs_targets *targets, pcs_id thread)
     struct pcs_target *target = find(targets, thread);
     if (!target)
         return PCSLOT_ERR_NOT_FOUND;
-    replace(targets, target, (struct pcs_probe){0});
+    drop(targets, target);
     size_t after = --targets->count - (size_t)(target - targets->items);
     memmove(target, target + 1, after * sizeof *target);
     return PCSLOT_OK;
@@ -189,9 +195,8 @@ uint64_t pcs_targets_follow(struct pcs_targets *targets)
     if (targets->pause < MAX_PAUSE)
         targets->pause *= 2;
     drop_ended(targets);
-    /* Listing takes a descriptor, whose number a host with one thread may be counting on. */
     size_t known = targets->count + (targets->process == pcs_os_own_process());
-    if (pcs_os_thread_count(targets->process) > known)
+    if (pcs_os_may_have_more_threads(targets->process, known))
         pcs_os_each_thread(targets->process, add_found, targets);
     uint64_t least = targets->count * PAUSE_PER_THREAD;
     return targets->pause > least ? targets->pause : least;
@@ -208,7 +213,8 @@ uint32_t pcs_targets_live(struct pcs_targets *targets)
 
 void pcs_targets_clear(struct pcs_targets *targets)
 {
-    pcs_targets_disarm(targets);
+    for (size_t i = 0; i < targets->count; i++)
+        drop(targets, &targets->items[i]);
     pcs_free(targets->items);
     pcs_targets_forget(targets);
 }

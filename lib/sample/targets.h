@@ -8,6 +8,7 @@
 
 struct pcs_target {
     pcs_id thread;
+    void *held; /* its id */
     struct pcs_probe probe;
     struct pcs_probe next; /* while the interval is being changed */
 };

@@ -1,6 +1,6 @@
 /* The files that profilers read. They have predictable names in a directory that everyone can
  * write, so whatever is found under such a name is distrusted. */
-#include "events_process.h"
+#include "os/files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -73,13 +73,11 @@ static int64_t nanoseconds(struct timespec time)
  * keeping a stale record does less harm than losing a true one. */
 static bool is_older_than_process(const struct stat *about)
 {
-    char state;
     uint64_t started;
-    long threads;
     struct timespec now;
     struct timespec since_boot;
-    if (!pcs_process_stat(&state, &threads, &started) || clock_gettime(CLOCK_REALTIME, &now) != 0 ||
-        clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0)
+    if (pcs_os_process_birth(getpid(), &started) != PCSLOT_OK ||
+        clock_gettime(CLOCK_REALTIME, &now) != 0 || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0)
         return true;
     int64_t tick = 1000000000 / sysconf(_SC_CLK_TCK);
     int64_t age = nanoseconds(since_boot) - (int64_t)started * tick;

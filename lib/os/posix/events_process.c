@@ -1,8 +1,7 @@
 /* What code events ask about the process. */
-#include "events_process.h"
+#include "os/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,17 +10,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define THREADS_FIELD 20
-#define STARTED_FIELD 22
-
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 /* Hidden, so only a definition in the same module satisfies it. Ours is local to its file. */
 extern char __jit_debug_descriptor[] __attribute__((weak, visibility("hidden")));
-
-uint32_t pcs_os_process_id(void)
-{
-    return (uint32_t)getpid();
-}
 
 uint16_t pcs_os_elf_machine(void)
 {
@@ -78,29 +69,4 @@ bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size)
         count < 0 && errno != EFAULT ? probe_and_copy(to, from, size) : (size_t)count == size;
     errno = saved_errno;
     return copied;
-}
-
-bool pcs_process_stat(char *state, long *threads, uint64_t *started)
-{
-    char text[1024];
-    int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t count = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[count > 0 ? count : 0] = '\0';
-    /* The second field is the program's name in brackets, and may hold anything. */
-    const char *at = strrchr(text, ')');
-    for (int field = 3; at && (at = strchr(at, ' ')); field++) {
-        at++;
-        if (field == 3)
-            *state = *at;
-        if (field == THREADS_FIELD)
-            *threads = strtol(at, NULL, 10);
-        if (field == STARTED_FIELD) {
-            *started = strtoull(at, NULL, 10);
-            return true;
-        }
-    }
-    return false;
 }

@@ -3,6 +3,7 @@
 #define PCS_SAMPLING_POSIX_H
 
 #include "os/sampling.h"
+#include "tasks_posix.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -11,11 +12,6 @@
 
 int pcs_seat_signal(unsigned seat);
 bool pcs_seat_has_perf(unsigned seat);
-
-/* Whether the process's first thread has ended. The system lists it until all have. */
-bool pcs_leader_ended(pcs_id process);
-
-pcslot_status pcs_status_of_errno(int error);
 
 #pragma GCC visibility pop
 

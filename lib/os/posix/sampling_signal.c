@@ -6,7 +6,12 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <time.h>
 #include <ucontext.h>
+#include <unistd.h>
+
+/* glibc: the sp that the process started with. */
+extern void *initial_sp __asm__("__libc_stack_end");
 
 struct seat {
     _Alignas(64) _Atomic uint32_t calls; /* in progress */
@@ -194,4 +199,17 @@ int pcs_seat_signal(unsigned seat)
 bool pcs_seat_has_perf(unsigned seat)
 {
     return seats[seat].perf;
+}
+
+/* A thread's descriptor lies at the top of its stack, except for the main thread's. */
+uintptr_t pcs_os_own_stack_top(void)
+{
+    return gettid() == getpid() ? (uintptr_t)initial_sp : pcs_os_thread_self();
+}
+
+uint64_t pcs_os_thread_time(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }

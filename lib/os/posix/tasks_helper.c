@@ -1,5 +1,5 @@
 /* Helper threads, and the lock that they share with their owners. */
-#include "sampling_posix.h"
+#include "tasks_posix.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -56,7 +56,7 @@ static uint32_t count_helpers(int change)
 static bool only_helpers_are_left(void)
 {
     pcs_id self = pcs_os_own_process();
-    return pcs_leader_ended(self) && pcs_os_thread_count(self) == count_helpers(0) + 1;
+    return pcs_leader_ended(self) && pcs_thread_count(self) == count_helpers(0) + 1;
 }
 
 static void *run(void *argument)
@@ -92,7 +92,7 @@ pcslot_status pcs_os_helper_start(struct pcs_helper *helper, pcs_helper_fn work,
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error)
         return PCSLOT_ERR_SYSTEM;
-    helper->thread = (pcslot_thread)thread;
+    helper->thread = (uintptr_t)thread;
     return PCSLOT_OK;
 }
 

@@ -1,26 +1,21 @@
-/* The monitor and the thread that code events use. */
-#include "events_process.h"
+/* The monitor and the fence that code events use. */
+#include "os/files.h"
 
 #include <errno.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #define SECOND 1000000000u
 #define MILLISECOND 1000000u
-#define TICKS_BETWEEN_COUNTS 10
 
 /* It checks for errors so that a fork from a signal handler does not wait for its own thread. */
 static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static PCS_THREAD_LOCAL bool entered_for_fork;
 static void (*repair_child)(void);
-
-static void (*ticker_tick)(void);
-static uint64_t ticker_interval;
 
 static struct timespec to_timespec(uint64_t ns)
 {
@@ -69,49 +64,6 @@ void pcs_os_monitor_notify(void)
     pthread_cond_broadcast(&condition);
 }
 
-static bool is_last_thread(void)
-{
-    char state;
-    long threads;
-    uint64_t started;
-    /* A main thread that has exited is still counted. */
-    return pcs_process_stat(&state, &threads, &started) && threads <= 1 + (state == 'Z');
-}
-
-static void *ticker(void *unused)
-{
-    pthread_setname_np(pthread_self(), "pcslot-events");
-    for (unsigned ticks = 1; ticks % TICKS_BETWEEN_COUNTS || !is_last_thread(); ticks++) {
-        sleep_for(ticker_interval);
-        ticker_tick();
-    }
-    return unused;
-}
-
-static bool spawn_ticker(void)
-{
-    pthread_t thread;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, ticker, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
-pcslot_status pcs_os_ticker_start(void (*tick)(void), uint32_t interval_ms)
-{
-    ticker_tick = tick;
-    ticker_interval = (uint64_t)interval_ms * MILLISECOND;
-    if (spawn_ticker())
-        return PCSLOT_OK;
-    ticker_tick = NULL;
-    return PCSLOT_ERR_SYSTEM;
-}
-
 static void before_fork(void)
 {
     entered_for_fork = pthread_mutex_lock(&mutex) == 0;
@@ -135,8 +87,6 @@ static void in_child(void)
     pthread_mutex_init(&mutex, &checking);
     pthread_cond_init(&condition, NULL);
     repair_child();
-    if (ticker_tick)
-        spawn_ticker();
     errno = saved_errno;
 }
 

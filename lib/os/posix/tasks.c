@@ -1,5 +1,5 @@
-/* Processes and their threads, from /proc, and their clocks. */
-#include "sampling_posix.h"
+/* Processes and their threads, from /proc. */
+#include "tasks_posix.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,9 +13,6 @@
 #include <unistd.h>
 
 #define START_TIME_FIELD 22 /* of /proc/PID/stat */
-
-/* glibc: the sp that the process started with. */
-extern void *initial_sp __asm__("__libc_stack_end");
 
 struct path {
     char text[48];
@@ -73,12 +70,30 @@ bool pcs_os_thread_exists(pcs_id process, pcs_id thread)
     return syscall(SYS_tgkill, process, thread, 0) == 0 || errno != ESRCH;
 }
 
+/* The kernel goes through all ids before it uses one again. */
+void *pcs_os_id_hold(pcs_id thread)
+{
+    (void)thread;
+    return NULL;
+}
+
+void pcs_os_id_release(void *held)
+{
+    (void)held;
+}
+
 /* The directory has a link for each thread, so this needs no descriptor. */
-size_t pcs_os_thread_count(pcs_id process)
+size_t pcs_thread_count(pcs_id process)
 {
     struct stat status;
     struct path path = proc_path(process, "task");
     return stat(path.text, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
+}
+
+/* Listing takes a descriptor, whose number a host with one thread may be counting on. */
+bool pcs_os_may_have_more_threads(pcs_id process, size_t known)
+{
+    return pcs_thread_count(process) > known;
 }
 
 bool pcs_leader_ended(pcs_id process)
@@ -91,7 +106,7 @@ bool pcs_leader_ended(pcs_id process)
 bool pcs_os_process_ended(pcs_id process)
 {
     return !pcs_os_thread_exists(process, process) ||
-           (pcs_os_thread_count(process) == 1 && pcs_leader_ended(process));
+           (pcs_thread_count(process) == 1 && pcs_leader_ended(process));
 }
 
 static pcslot_status open_proc(pcs_id process, const char *file, int *fd)
@@ -107,6 +122,7 @@ static pcslot_status open_proc(pcs_id process, const char *file, int *fd)
     return pcs_status_of_errno(error == ENOENT && process != pcs_os_own_process() ? EPERM : error);
 }
 
+/* In clock ticks since the system started. */
 pcslot_status pcs_os_process_birth(pcs_id process, uint64_t *birth)
 {
     if (pcs_os_process_ended(process))
@@ -147,17 +163,4 @@ pcslot_status pcs_os_each_thread(pcs_id process, pcslot_status (*visit)(pcs_id t
     }
     syscall(SYS_close, fd);
     return status;
-}
-
-/* A thread's descriptor lies at the top of its stack, except for the main thread's. */
-uintptr_t pcs_os_own_stack_top(void)
-{
-    return gettid() == getpid() ? (uintptr_t)initial_sp : pcs_os_thread_self();
-}
-
-uint64_t pcs_os_thread_time(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
