@@ -162,8 +162,8 @@ typedef enum pcslot_event_kind {
     PCSLOT_EVENT_RANGE = 0x7fffffff
 } pcslot_event_kind;
 
-#define PCSLOT_EVENT_REPLAYED 0x1u    /* from a replay, or a load in place of a move */
-#define PCSLOT_EVENT_INTERPRETED 0x2u /* PCSLOT_SOURCE_INTERPRETED */
+#define PCSLOT_EVENT_REPLAYED 0x100u    /* from a replay, or a load in place of a move */
+#define PCSLOT_EVENT_INTERPRETED 0x200u /* PCSLOT_SOURCE_INTERPRETED */
 
 /* It and all that it points to are valid during the callback. The code itself may be gone. */
 typedef struct pcslot_event {
@@ -190,13 +190,14 @@ typedef struct pcslot_event {
 typedef enum pcslot_sink_kind {
     PCSLOT_SINK_CALLBACK = 0,
     PCSLOT_SINK_PERF_MAP = 1, /* DIRECTORY/perf-PID.map */
-    PCSLOT_SINK_JITDUMP = 2,  /* DIRECTORY/jit-PID.dump */
-    PCSLOT_SINK_GDB = 3,      /* the GDB JIT interface */
+    PCSLOT_SINK_JITDUMP = 2,  /* Linux: DIRECTORY/jit-PID.dump */
+    PCSLOT_SINK_GDB = 3,      /* Linux: the GDB JIT interface */
+    PCSLOT_SINK_ETW = 4,      /* Windows: the JScript provider, which also starts sessions */
     PCSLOT_SINK_RANGE = 0x7fffffff
 } pcslot_sink_kind;
 
 /* pcslot_sink_desc.flags: a callback wants pcslot_event.bytes. */
-#define PCSLOT_SINK_BYTES 0x1u
+#define PCSLOT_SINK_BYTES 0x100u
 
 #define PCSLOT_MAX_SINKS 8
 
@@ -207,7 +208,7 @@ typedef struct pcslot_sink_desc {
     size_t size;
     pcslot_sink_kind kind;
     uint32_t flags;
-    const char *directory; /* for a file; NULL for /tmp */
+    const char *directory; /* for a file, in UTF-8; NULL for /tmp, or %TEMP% on Windows */
     /* CALLBACK. Calls come from any thread, but never two at once. An error stops the sink. */
     pcslot_status (*event)(const pcslot_event *event, void *data);
     /* Any kind: is called once if an error stops the sink. May be NULL. */
@@ -217,14 +218,16 @@ typedef struct pcslot_sink_desc {
 
 /* Adds a sink. In a session that is already on, a capture tells it of existing code. `sink` may be
  * NULL. Gives PCSLOT_ERR_PERMISSION if a link or another user's file has the file's name,
- * PCSLOT_ERR_RUNNING if the process has that file open already or has a gdb sink, and
- * PCSLOT_ERR_UNSUPPORTED if the host's own GDB JIT interface is in the same module. Thread-safe. */
+ * PCSLOT_ERR_RUNNING if the process has that file open already or has that gdb or ETW sink, and
+ * PCSLOT_ERR_UNSUPPORTED for another system's kind, or if the host's own GDB JIT interface is in
+ * the same module. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sink_add(const pcslot_sink_desc *desc, pcslot_sink *sink);
 
 /* Flushes, and frees the sink. No call reaches it afterwards. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sink_remove(pcslot_sink sink);
 
-/* PCSLOT_OK, or the error that has stopped the sink. Thread-safe. */
+/* PCSLOT_OK, the error that has stopped the sink, or PCSLOT_ERR_NOT_FOUND if there is no such sink.
+ * Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sink_status(pcslot_sink sink);
 
 /* Delivers what is queued, after waiting for a thread that is delivering. From a sink's callback it

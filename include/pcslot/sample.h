@@ -22,6 +22,11 @@ PCSLOT_BEGIN_DECLS
  * where they can give its rate, as they cost less. */
 #define PCSLOT_SOURCE_PERF 0x1u
 #define PCSLOT_SOURCE_TIMER 0x2u
+/* Windows. A thread of the library suspends the others in turn; or, for buckets, the kernel's
+ * profile objects count. What is said below of a signal handler holds for that thread, while the
+ * sampled one is suspended. */
+#define PCSLOT_SOURCE_SUSPENSION 0x4u
+#define PCSLOT_SOURCE_PROFILE_OBJECT 0x8u
 
 /* ---- Samples ---- */
 
@@ -68,8 +73,9 @@ typedef struct pcslot_sample_frame {
     uint32_t flags; /* PCSLOT_FRAME_* */
 } pcslot_sample_frame;
 
-/* Fills in `frame`, whose size must be set. Frame 0 is where the thread was interrupted. Gives
- * PCSLOT_END past the last frame, and PCSLOT_ERR_INVALID for a damaged sample. Signal-safe. */
+/* Describes one frame of a sample. Fills in `frame`, whose size must be set. Frame 0 is where the
+ * thread was interrupted. Gives PCSLOT_END past the last frame, and PCSLOT_ERR_INVALID for a
+ * damaged sample. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_sample_get_frame(const pcslot_sample *sample, size_t index,
                                                  pcslot_sample_frame *frame);
 
@@ -104,7 +110,8 @@ typedef struct pcslot_sampler_options {
     size_t size;
     uint32_t flags;
     /* SIGURG, which does not queue and is ignored where its handler is gone. Its handler stays
-     * installed once a sampler has started. With a real-time signal only timers are used. */
+     * installed once a sampler has started. With a real-time signal only timers are used. On
+     * Windows it must be 0. */
     int signal;
     uint64_t interval_ns;
     uint32_t max_frames;  /* 128 */
@@ -125,7 +132,7 @@ typedef struct pcslot_sampler_stats {
     size_t size;
     uint64_t samples;    /* delivered */
     uint64_t truncated;  /* delivered, with frames missing */
-    uint64_t dropped;    /* the walk faulted */
+    uint64_t dropped;    /* the walk faulted; on Windows, at a guard page */
     uint64_t overflowed; /* there was no room in the buffer */
     uint64_t skipped;    /* not taken, as sampling would have had over half of the thread's time */
     uint64_t missed_threads; /* found, but the system refused to sample them */
@@ -137,33 +144,34 @@ typedef struct pcslot_sampler_stats {
     uint32_t sources; /* PCSLOT_SOURCE_*: those used in the current or the last run */
 } pcslot_sampler_stats;
 
-/* `options` may be NULL. Thread-safe. */
+/* Creates a stack sampler. `options` may be NULL. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sampler_create(const pcslot_sampler_options *options,
                                                pcslot_sampler **sampler);
 
-/* Stops it first. NULL is allowed. Thread-safe. */
+/* Frees a sampler. Stops it first. NULL is allowed. Thread-safe. */
 PCSLOT_API void pcslot_sampler_destroy(pcslot_sampler *sampler);
 
 /* Chooses a live thread, or the calling one for 0. It need not be removed before it ends. With
  * PCSLOT_SAMPLER_ALL_THREADS, this spares a new thread the wait to be found. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sampler_add_thread(pcslot_sampler *sampler, pcslot_thread thread);
 
-/* Gives PCSLOT_ERR_STATE with PCSLOT_SAMPLER_ALL_THREADS. Thread-safe. */
+/* Stops sampling a thread. Gives PCSLOT_ERR_STATE with PCSLOT_SAMPLER_ALL_THREADS. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sampler_remove_thread(pcslot_sampler *sampler,
                                                       pcslot_thread thread);
 
-/* Installs the signal's handler and calls pcslot_faults_enable(). Gives PCSLOT_ERR_RUNNING the
- * second time, and PCSLOT_ERR_SIGNAL_IN_USE if the program handles the signal. Of the samplers that
- * share a signal, one at a time gets perf events. Thread-safe. */
+/* Starts sampling. Installs the signal's handler and calls pcslot_faults_enable(). Gives
+ * PCSLOT_ERR_RUNNING the second time, and PCSLOT_ERR_SIGNAL_IN_USE if the program handles the
+ * signal. Of the samplers that share a signal, one at a time gets perf events. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sampler_start(pcslot_sampler *sampler);
 
-/* Waits for handlers in progress. Gives PCSLOT_ERR_STATE if it is not running. Thread-safe. */
+/* Stops sampling. Waits for handlers in progress. Gives PCSLOT_ERR_STATE if it is not running.
+ * Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sampler_stop(pcslot_sampler *sampler);
 
-/* Takes effect at once if it is running. Thread-safe. */
+/* Sets the time between a thread's samples. Takes effect at once if it is running. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sampler_set_interval(pcslot_sampler *sampler, uint64_t interval_ns);
 
-/* Signal-safe. */
+/* Stores the time between a thread's samples. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_sampler_get_interval(const pcslot_sampler *sampler,
                                                      uint64_t *interval_ns);
 
@@ -173,7 +181,7 @@ PCSLOT_API pcslot_status pcslot_sampler_get_interval(const pcslot_sampler *sampl
 PCSLOT_API pcslot_status pcslot_sampler_read(pcslot_sampler *sampler, pcslot_sample_fn visit,
                                              void *data);
 
-/* Fills in `stats`, whose size must be set. Thread-safe. */
+/* Reads a sampler's counts. Fills in `stats`, whose size must be set. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_sampler_get_stats(pcslot_sampler *sampler,
                                                   pcslot_sampler_stats *stats);
 
@@ -181,7 +189,8 @@ PCSLOT_API pcslot_status pcslot_sampler_get_stats(pcslot_sampler *sampler,
 
 /* Counts where a process's threads spend their CPU time, later threads too. A helper thread in the
  * calling process collects the hits. The target gets no signal, unless it is the calling process
- * and perf events are not allowed: then it is interrupted as by a sampler with timers. */
+ * and perf events are not allowed: then it is interrupted as by a sampler with timers. Windows
+ * counts with profile objects, and where it cannot, the target's threads are suspended in turn. */
 typedef struct pcslot_buckets pcslot_buckets;
 
 #define PCSLOT_MAX_BUCKETS (1ull << 30)
@@ -193,8 +202,9 @@ typedef struct pcslot_buckets_options {
     size_t length;
     /* From 2 to 32. Bucket i counts the hits from start + (i << shift). The last may be short. */
     uint32_t shift;
-    uint32_t max_count;   /* where counts saturate; 0 for UINT32_MAX */
-    uint64_t interval_ns; /* 0 for PCSLOT_DEFAULT_INTERVAL */
+    uint32_t max_count; /* where counts saturate; 0 for UINT32_MAX */
+    /* 0 for PCSLOT_DEFAULT_INTERVAL, or for that of profile objects if it cannot be changed. */
+    uint64_t interval_ns;
 } pcslot_buckets_options;
 
 typedef struct pcslot_buckets_stats {
@@ -208,37 +218,42 @@ typedef struct pcslot_buckets_stats {
     uint32_t sources; /* PCSLOT_SOURCE_* */
 } pcslot_buckets_stats;
 
-/* Gives PCSLOT_ERR_EMPTY_RANGE for an empty or wrapping range, PCSLOT_ERR_BUCKET_SIZE for a bad
- * shift, PCSLOT_ERR_LIMIT for too many buckets, or PCSLOT_ERR_NO_PROCESS. Thread-safe. */
+/* Creates a bucket profiler. Gives PCSLOT_ERR_EMPTY_RANGE for an empty or wrapping range,
+ * PCSLOT_ERR_BUCKET_SIZE for a bad shift, PCSLOT_ERR_LIMIT for too many buckets, or
+ * PCSLOT_ERR_NO_PROCESS. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_buckets_create(const pcslot_buckets_options *options,
                                                pcslot_buckets **buckets);
 
-/* Stops it first. NULL is allowed. Thread-safe. */
+/* Frees a bucket profiler. Stops it first. NULL is allowed. Thread-safe. */
 PCSLOT_API void pcslot_buckets_destroy(pcslot_buckets *buckets);
 
 /* Starts, or after a stop goes on from the counts so far. Gives PCSLOT_ERR_RUNNING,
  * PCSLOT_ERR_NO_PROCESS or PCSLOT_ERR_PERMISSION. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_buckets_start(pcslot_buckets *buckets);
 
-/* Gives PCSLOT_ERR_STATE if it is not running. The end of the process does not stop it.
- * Thread-safe. */
+/* Stops counting. Gives PCSLOT_ERR_STATE if it is not running. The end of the process does not stop
+ * it. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_buckets_stop(pcslot_buckets *buckets);
 
 /* Sets all counts to zero, running or not. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_buckets_clear(pcslot_buckets *buckets);
 
-/* Copies the counts of `count` buckets from number `first`, running or not. Thread-safe. */
+/* Copies the counts of `count` buckets from number `first`, running or not. Gives
+ * PCSLOT_ERR_INVALID if there are not so many. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_buckets_read(pcslot_buckets *buckets, size_t first, size_t count,
                                              uint32_t *counts);
 
-/* Takes effect at once if it is running. Thread-safe. */
+/* Sets the time between a thread's hits. Takes effect at once if it is running. Profile objects
+ * share one interval: with them it gives PCSLOT_ERR_PERMISSION without the privilege to change
+ * that, and PCSLOT_ERR_BUSY while another profiler uses it. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_buckets_set_interval(pcslot_buckets *buckets, uint64_t interval_ns);
 
-/* Signal-safe. */
+/* Stores the time between a thread's hits. While profile objects count, it is the one that the
+ * system has settled on. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_buckets_get_interval(const pcslot_buckets *buckets,
                                                      uint64_t *interval_ns);
 
-/* Fills in `stats`, whose size must be set. Thread-safe. */
+/* Reads a bucket profiler's totals. Fills in `stats`, whose size must be set. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_buckets_get_stats(pcslot_buckets *buckets,
                                                   pcslot_buckets_stats *stats);
 

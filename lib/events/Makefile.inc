@@ -4,9 +4,6 @@ libpcslot_la_SOURCES += \
 	lib/events/delivery.c \
 	lib/events/dispatch.c \
 	lib/events/events.h \
-	lib/events/gdb.c \
-	lib/events/gdb_image.c \
-	lib/events/jitdump.c \
 	lib/events/known.c \
 	lib/events/known.h \
 	lib/events/output.c \
@@ -17,7 +14,26 @@ libpcslot_la_SOURCES += \
 	lib/events/setting.c \
 	lib/events/sink.h \
 	lib/events/source.c \
-	lib/os/files.h \
+	lib/os/files.h
+
+if OS_POSIX
+libpcslot_la_SOURCES += \
+	lib/events/gdb.c \
+	lib/events/gdb_image.c \
+	lib/events/jitdump.c \
+	lib/events/sinks_posix.c \
 	lib/os/posix/events_files.c \
 	lib/os/posix/events_monitor.c \
 	lib/os/posix/events_process.c
+endif
+
+if OS_WINDOWS
+libpcslot_la_SOURCES += \
+	lib/events/etw.c \
+	lib/events/sinks_windows.c \
+	lib/os/provider.h \
+	lib/os/windows/events_files.c \
+	lib/os/windows/events_monitor.c \
+	lib/os/windows/events_process.c \
+	lib/os/windows/events_provider.c
+endif

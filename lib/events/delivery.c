@@ -51,13 +51,6 @@ static const struct pcs_sink_type callback_sink = {
     .event = call_host,
 };
 
-static const struct pcs_sink_type *const types[] = {
-    [PCSLOT_SINK_CALLBACK] = &callback_sink,
-    [PCSLOT_SINK_PERF_MAP] = &pcs_perf_map_sink,
-    [PCSLOT_SINK_JITDUMP] = &pcs_jitdump_sink,
-    [PCSLOT_SINK_GDB] = &pcs_gdb_sink,
-};
-
 static bool wants_bytes(const struct pcs_sink *sink)
 {
     return sink->type->wants_bytes || sink->desc.flags & PCSLOT_SINK_BYTES;
@@ -269,7 +262,7 @@ void pcs_delivery_forked(void)
 /* Files get what is still queued when the process exits. */
 __attribute__((destructor(101))) static void finish(void)
 {
-    if (!next_sink(&(unsigned){0}))
+    if (!next_sink(&(unsigned){0}) || pcs_os_monitor_is_abandoned())
         return;
     pcs_exiting = true;
     pcs_deliver_by(pcs_os_now() + EXIT_PATIENCE_NS);
@@ -279,11 +272,12 @@ __attribute__((destructor(101))) static void finish(void)
 
 static bool is_valid(const pcslot_sink_desc *desc)
 {
-    if (!pcs_struct_ok(desc, sizeof *desc) || (unsigned)desc->kind >= PCS_COUNT(types))
+    if (!pcs_struct_ok(desc, sizeof *desc) || (unsigned)desc->kind >= PCS_SINK_KINDS)
         return false;
     if (desc->kind == PCSLOT_SINK_CALLBACK)
         return desc->event && !desc->directory && !(desc->flags & ~PCSLOT_SINK_BYTES);
-    return !desc->event && !desc->flags && (desc->kind != PCSLOT_SINK_GDB || !desc->directory);
+    bool has_file = desc->kind == PCSLOT_SINK_PERF_MAP || desc->kind == PCSLOT_SINK_JITDUMP;
+    return !desc->event && !desc->flags && (has_file || !desc->directory);
 }
 
 static bool take_seat(struct pcs_sink *sink)
@@ -302,9 +296,12 @@ pcslot_status pcs_sink_add(const pcslot_sink_desc *desc, pcslot_sink *sink)
 {
     if (!is_valid(desc))
         return PCSLOT_ERR_INVALID;
+    const struct pcs_sink_type *type =
+        desc->kind == PCSLOT_SINK_CALLBACK ? &callback_sink : pcs_system_sinks[desc->kind];
+    if (!type)
+        return PCSLOT_ERR_UNSUPPORTED;
     /* The new sink is not to hear what happened before it came, nor be taken for a parent's. */
     pcs_deliver();
-    const struct pcs_sink_type *type = types[desc->kind];
     struct pcs_sink *made = pcs_alloc(sizeof *made + type->state_size);
     if (!made)
         return PCSLOT_ERR_NO_MEMORY;
@@ -321,15 +318,19 @@ pcslot_status pcs_sink_add(const pcslot_sink_desc *desc, pcslot_sink *sink)
         destroy(made);
         return status;
     }
-    if (sink)
+    /* A callback may want the handle at once, but could then free a sink that is being seated. */
+    if (sink && !type->seated)
         *sink = made->id;
     pcs_events_enter();
     pcs_sinks_wanting_bytes += wants_bytes(made);
     seats[made->seat] = made;
     pcs_os_monitor_notify(); /* a poll that waits may have to stop */
     pcs_os_monitor_leave();
-    if (type->seated)
+    if (type->seated) {
         type->seated(made->state);
+        if (sink)
+            *sink = made->id;
+    }
     return PCSLOT_OK;
 }
 

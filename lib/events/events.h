@@ -132,6 +132,17 @@ void pcs_leave_session(pcslot_runtime *runtime);
 void pcs_serve(pcslot_runtime *runtime);
 void pcs_sessions_forked(void);
 
+/* ---- session.c: not under the monitor ---- */
+
+/* Starting a session in two steps, of which the second cannot fail. free() undoes the first. */
+pcslot_status pcs_payload_create(const void *bytes, size_t size, struct pcs_payload **payload);
+void pcs_session_replace(struct pcs_payload *payload, bool replay);
+/* For a controller outside the program: puts a session with this payload
+ * in the place of the program's, unless it is there already. */
+pcslot_status pcs_session_borrow(const void *payload, size_t size, bool replay);
+/* Ends it, unless the program has, and starts again the one that it displaced. */
+void pcs_session_give_back(void);
+
 /* ---- delivery.c ---- */
 
 /* Whether pcs_deliver() may have something to do. Signal-safe. */

@@ -28,7 +28,7 @@ pcslot_status pcs_output_open(struct pcs_output *output, const char *directory, 
     output->suffix = suffix;
     /* Absolute, for a child that has changed its directory. */
     pcslot_status status =
-        pcs_os_directory(directory ? directory : PCS_TEMPORARY_DIRECTORY, output->directory);
+        pcs_os_directory(directory ? directory : pcs_os_temporary_directory(), output->directory);
     return status == PCSLOT_OK ? open_file(output) : status;
 }
 

@@ -12,6 +12,7 @@
 struct pcs_payload {
     size_t references; /* monitor */
     uint64_t session;
+    bool borrowed;
     size_t size;
     _Alignas(16) char bytes[];
 };
@@ -29,7 +30,8 @@ struct interruption {
 };
 
 /* monitor */
-static struct pcs_payload *current; /* NULL without a session */
+static struct pcs_payload *current;   /* NULL without a session */
+static struct pcs_payload *displaced; /* by a borrowed one */
 static uint64_t last_session;
 static size_t logging_runtimes;
 static struct interruption *interruptions;
@@ -241,21 +243,52 @@ static void send_requests(void)
     pcs_serve(&pcs_host_runtime);
 }
 
+/* Leaves the monitor. */
+static void announce_session(bool replay)
+{
+    update_observer();
+    request_all(replay, NULL);
+    send_requests();
+    pcs_deliver();
+}
+
+/* Leaves the monitor. */
 static void replace_session(struct pcs_payload *payload, bool replay)
 {
-    pcs_events_enter();
     if (!payload && !current) {
         pcs_os_monitor_leave();
         return;
     }
     if (payload)
         payload->session = ++last_session;
-    release_payload(current);
+    if (!payload || !payload->borrowed) {
+        release_payload(displaced);
+        displaced = NULL;
+    }
+    if (payload && payload->borrowed && current && !current->borrowed)
+        displaced = current;
+    else
+        release_payload(current);
     current = payload;
-    update_observer();
-    request_all(replay, NULL);
-    send_requests();
-    pcs_deliver();
+    announce_session(replay);
+}
+
+pcslot_status pcs_payload_create(const void *bytes, size_t size, struct pcs_payload **payload)
+{
+    if (size > PCSLOT_MAX_PAYLOAD_SIZE)
+        return PCSLOT_ERR_LIMIT;
+    if (!(*payload = malloc(sizeof **payload + size)))
+        return PCSLOT_ERR_NO_MEMORY;
+    **payload = (struct pcs_payload){.references = 1, .size = size};
+    if (size)
+        memcpy((*payload)->bytes, bytes, size);
+    return PCSLOT_OK;
+}
+
+void pcs_session_replace(struct pcs_payload *payload, bool replay)
+{
+    pcs_events_enter();
+    replace_session(payload, replay);
 }
 
 pcslot_status pcs_events_start(const pcslot_session_options *options)
@@ -265,22 +298,50 @@ pcslot_status pcs_events_start(const pcslot_session_options *options)
     if (!pcs_struct_ok(options, sizeof *options) || options->flags & ~PCSLOT_SESSION_REPLAY ||
         options->reserved || (options->payload_size && !options->payload))
         return PCSLOT_ERR_INVALID;
-    if (options->payload_size > PCSLOT_MAX_PAYLOAD_SIZE)
-        return PCSLOT_ERR_LIMIT;
-    struct pcs_payload *payload = malloc(sizeof *payload + options->payload_size);
-    if (!payload)
-        return PCSLOT_ERR_NO_MEMORY;
-    *payload = (struct pcs_payload){.references = 1, .size = options->payload_size};
-    if (payload->size)
-        memcpy(payload->bytes, options->payload, payload->size);
-    replace_session(payload, options->flags & PCSLOT_SESSION_REPLAY);
-    return PCSLOT_OK;
+    struct pcs_payload *payload;
+    pcslot_status status = pcs_payload_create(options->payload, options->payload_size, &payload);
+    if (status == PCSLOT_OK)
+        pcs_session_replace(payload, options->flags & PCSLOT_SESSION_REPLAY);
+    return status;
 }
 
 pcslot_status pcs_events_stop(void)
 {
-    replace_session(NULL, false);
+    pcs_session_replace(NULL, false);
     return PCSLOT_OK;
+}
+
+pcslot_status pcs_session_borrow(const void *payload, size_t size, bool replay)
+{
+    struct pcs_payload *made;
+    pcslot_status status = pcs_payload_create(payload, size, &made);
+    if (status != PCSLOT_OK)
+        return status;
+    made->borrowed = true;
+    pcs_events_enter();
+    if (!current || !current->borrowed || current->size != size ||
+        memcmp(current->bytes, made->bytes, size) != 0) {
+        replace_session(made, replay);
+        return PCSLOT_OK;
+    }
+    release_payload(made);
+    if (replay)
+        announce_session(true);
+    else
+        pcs_os_monitor_leave();
+    return PCSLOT_OK;
+}
+
+void pcs_session_give_back(void)
+{
+    pcs_events_enter();
+    if (!current || !current->borrowed) {
+        pcs_os_monitor_leave();
+        return;
+    }
+    struct pcs_payload *earlier = displaced;
+    displaced = NULL;
+    replace_session(earlier, earlier != NULL);
 }
 
 static bool is_own(const pcslot_capture_options *options, const pcslot_runtime *runtime)

@@ -1,10 +1,11 @@
 /* PCSLOT_EVENTS: sinks and a session for a program that knows nothing of them. Such a program may
  * never poll, so a thread delivers. The same thread watches for the file that attaches. */
 #include "base/settings.h"
-#include "events/events.h"
+#include "events/sink.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define VARIABLE "PCSLOT_EVENTS"
 #define DIRECTORY_VARIABLE "PCSLOT_EVENTS_DIR"
@@ -15,14 +16,15 @@ enum word {
     JITDUMP,
     PERF_MAP,
     GDB,
+    ETW,
     SINK_WORDS,
     ATTACH = SINK_WORDS,
     OFF
 };
 
-static const char *const words[OFF] = {"jitdump", "perfmap", "gdb", "attach"};
+static const char *const words[OFF] = {"jitdump", "perfmap", "gdb", "etw", "attach"};
 static const pcslot_sink_kind kinds[SINK_WORDS] = {PCSLOT_SINK_JITDUMP, PCSLOT_SINK_PERF_MAP,
-                                                   PCSLOT_SINK_GDB};
+                                                   PCSLOT_SINK_GDB, PCSLOT_SINK_ETW};
 
 struct message {
     char *text;
@@ -41,6 +43,17 @@ static bool file_was_there;
 static struct pcs_helper ticker;
 static _Atomic bool ticking;
 
+static void refuse_word(struct pcs_word given, struct message message)
+{
+    char usable[64] = "";
+    for (unsigned word = 0; word < SINK_WORDS; word++) {
+        size_t used = strlen(usable);
+        if (pcs_system_sinks[kinds[word]])
+            snprintf(usable + used, sizeof usable - used, "%s, ", words[word]);
+    }
+    SAY(message, "unknown word '%s'; use %sattach or off", pcs_word_quote(given).text, usable);
+}
+
 static pcslot_status parse(const char *setting, uint32_t *found, struct message message)
 {
     *found = 0;
@@ -49,14 +62,14 @@ static pcslot_status parse(const char *setting, uint32_t *found, struct message 
         while (word < OFF && !pcs_word_is(given, words[word]))
             word++;
         if (word == OFF && !pcs_word_is_off(given)) {
-            SAY(message, "unknown word '%s'; use jitdump, perfmap, gdb, attach or off",
-                pcs_word_quote(given).text);
+            refuse_word(given, message);
             return PCSLOT_ERR_INVALID;
         }
         *found |= 1u << word;
     }
     if (*found == 1u << ATTACH)
-        SAY(message, "'attach' needs a sink, as in 'jitdump,attach'");
+        SAY(message, "'attach' needs a sink, as in '%s,attach'",
+            words[pcs_system_sinks[PCSLOT_SINK_JITDUMP] ? JITDUMP : PERF_MAP]);
     else if (*found > 1u << OFF)
         SAY(message, "'off' must stand alone");
     else
@@ -83,12 +96,20 @@ static void remove_sinks(bool undo)
     }
 }
 
+static const char *explain(unsigned word, pcslot_status status)
+{
+    if (status != PCSLOT_ERR_UNSUPPORTED)
+        return pcs_status_message(status);
+    return pcs_system_sinks[kinds[word]] ? "the program has its own in the same module"
+                                         : "it is for another operating system";
+}
+
 static pcslot_status add_sinks(struct message message)
 {
     PCS_EACH_BIT (word, chosen & ((1u << SINK_WORDS) - 1)) {
         /* perf looks for a map in one place only. */
         const char *place = word == JITDUMP    ? directory
-                            : word == PERF_MAP ? PCS_TEMPORARY_DIRECTORY
+                            : word == PERF_MAP ? pcs_os_temporary_directory()
                                                : NULL;
         pcslot_sink_desc desc = {.size = sizeof desc,
                                  .kind = kinds[word],
@@ -97,10 +118,9 @@ static pcslot_status add_sinks(struct message message)
                                  .data = (void *)words[word]};
         pcslot_status status = pcs_sink_add(&desc, &sinks[word]);
         if (status != PCSLOT_OK) {
+            place = pcs_system_sinks[kinds[word]] ? place : NULL;
             SAY(message, "cannot start the %s sink%s%s: %s", words[word], place ? " in " : "",
-                place ? place : "",
-                status == PCSLOT_ERR_UNSUPPORTED ? "the program has its own in the same module"
-                                                 : pcs_status_message(status));
+                place ? place : "", explain(word, status));
             remove_sinks(true);
             return status;
         }
@@ -108,24 +128,49 @@ static pcslot_status add_sinks(struct message message)
     return PCSLOT_OK;
 }
 
-static pcslot_status turn_on(struct message message)
+/* The ETW sink starts sessions itself. */
+static bool needs_session(void)
 {
-    static const pcslot_session_options options = {.size = sizeof options,
-                                                   .flags = PCSLOT_SESSION_REPLAY};
-    pcslot_status status = add_sinks(message);
-    if (status == PCSLOT_OK && (status = pcs_events_start(&options)) != PCSLOT_OK) {
-        SAY(message, "cannot start a session: %s", pcs_status_message(status));
-        remove_sinks(true);
+    return sinks[JITDUMP] || sinks[PERF_MAP] || sinks[GDB];
+}
+
+static uint64_t begin_ticking(void *unused);
+
+static pcslot_status start_thread(struct message message)
+{
+    ticking = true;
+    pcslot_status status = pcs_os_helper_start(&ticker, begin_ticking, NULL);
+    if (status != PCSLOT_OK) {
+        ticking = false;
+        SAY(message, "cannot start a thread");
     }
     return status;
 }
 
-static void turn_off(bool undo)
+/* The session comes last, as it takes the place of any that the program has. */
+static pcslot_status turn_on(bool with_thread, struct message message)
 {
-    if (sinks[JITDUMP] || sinks[PERF_MAP] || sinks[GDB]) {
-        pcs_events_stop();
-        remove_sinks(undo);
+    struct pcs_payload *payload;
+    pcslot_status status = pcs_payload_create(NULL, 0, &payload);
+    if (status != PCSLOT_OK) {
+        SAY(message, "cannot start a session: %s", pcs_status_message(status));
+        return status;
     }
+    status = add_sinks(message);
+    if (status == PCSLOT_OK && with_thread && (status = start_thread(message)) != PCSLOT_OK)
+        remove_sinks(true);
+    if (status == PCSLOT_OK && needs_session())
+        pcs_session_replace(payload, true);
+    else
+        free(payload);
+    return status;
+}
+
+static void turn_off(void)
+{
+    if (needs_session())
+        pcs_events_stop();
+    remove_sinks(false);
 }
 
 static void follow_file(void)
@@ -136,8 +181,8 @@ static void follow_file(void)
         return;
     file_was_there = !file_was_there;
     if (!file_was_there)
-        turn_off(false);
-    else if (turn_on((struct message){text, sizeof text}) != PCSLOT_OK)
+        turn_off();
+    else if (turn_on(false, (struct message){text, sizeof text}) != PCSLOT_OK)
         pcs_os_complain(text);
 }
 
@@ -170,7 +215,7 @@ static pcslot_status find_directory(const char *wanted)
     char name[PCS_PATH_SIZE];
     struct pcs_word bare = pcs_word_trimmed(wanted);
     pcslot_status status =
-        pcs_os_directory(bare.length ? wanted : PCS_TEMPORARY_DIRECTORY, directory);
+        pcs_os_directory(bare.length ? wanted : pcs_os_temporary_directory(), directory);
     if (status == PCSLOT_OK || !bare.length || bare.length == strlen(wanted) ||
         bare.length >= sizeof name)
         return status;
@@ -181,7 +226,7 @@ static pcslot_status find_directory(const char *wanted)
 static pcslot_status apply(struct message message)
 {
     const char *wanted = pcs_os_variable(DIRECTORY_VARIABLE);
-    wanted = wanted && *wanted ? wanted : PCS_TEMPORARY_DIRECTORY;
+    wanted = wanted && *wanted ? wanted : pcs_os_temporary_directory();
     pcslot_status status = find_directory(wanted);
     if (status != PCSLOT_OK) {
         SAY(message, "cannot use the directory %s: %s", wanted,
@@ -191,15 +236,7 @@ static pcslot_status apply(struct message message)
     /* Also so that the thread is started again after a fork. */
     pcs_events_enter();
     pcs_os_monitor_leave();
-    if (!(chosen & 1u << ATTACH) && (status = turn_on(message)) != PCSLOT_OK)
-        return status;
-    ticking = true;
-    if ((status = pcs_os_helper_start(&ticker, begin_ticking, NULL)) != PCSLOT_OK) {
-        ticking = false;
-        SAY(message, "cannot start a thread");
-        turn_off(true);
-    }
-    return status;
+    return chosen & 1u << ATTACH ? start_thread(message) : turn_on(true, message);
 }
 
 pcslot_status pcs_events_configure(const char *setting, char *message, size_t message_size)
@@ -229,7 +266,7 @@ __attribute__((constructor(102))) static void read_variable(void)
     const char *setting = pcs_os_variable(VARIABLE);
     if (!setting)
         return;
-    int saved_errno = pcs_os_errno();
+    pcs_errno saved_errno = pcs_os_errno();
     static const char prefix[] = VARIABLE " is ignored: ";
     char text[MESSAGE_SIZE];
     char *reason = (char *)memcpy(text, prefix, sizeof prefix) + sizeof prefix - 1;

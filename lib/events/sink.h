@@ -3,10 +3,8 @@
  * A sink's functions are called by one thread at a time and under no lock. It sees a consistent
  * story: scripts before their code, and moves and removals only of code that it has seen loaded.
  *
- * A sink that is also a controller, as an ETW provider is, calls pcs_events_start, _stop and
- * _capture from its enable callback, with the filter data as the payload. It registers that
- * callback in `seated`, since the system may call it at once. An event has all that SourceLoad and
- * MethodLoad need, and PCSLOT_EVENT_REPLAYED marks their rundown forms. */
+ * A sink may also be a controller, as the ETW provider is. It must not touch the session before
+ * `seated`, or it would miss its own events. */
 #ifndef PCS_SINK_H
 #define PCS_SINK_H
 
@@ -41,6 +39,11 @@ struct pcs_sink_type {
 extern const struct pcs_sink_type pcs_perf_map_sink;
 extern const struct pcs_sink_type pcs_jitdump_sink;
 extern const struct pcs_sink_type pcs_gdb_sink;
+extern const struct pcs_sink_type pcs_etw_sink;
+
+#define PCS_SINK_KINDS (PCSLOT_SINK_ETW + 1)
+/* By kind; NULL for the callback, and for those that this system does not have. */
+extern const struct pcs_sink_type *const pcs_system_sinks[PCS_SINK_KINDS];
 
 struct pcs_sink {
     const struct pcs_sink_type *type;

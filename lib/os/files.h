@@ -10,7 +10,6 @@
 /* ---- Files ---- */
 
 #define PCS_PATH_SIZE 4096
-#define PCS_TEMPORARY_DIRECTORY "/tmp"
 
 struct pcs_file {
     intptr_t handle; /* -1 if it is closed */
@@ -21,6 +20,8 @@ struct pcs_file {
     bool created;
 };
 
+/* Paths are UTF-8 where the system cares. */
+const char *pcs_os_temporary_directory(void);
 /* The absolute name of a directory that exists. */
 pcslot_status pcs_os_directory(const char *name, char absolute[PCS_PATH_SIZE]);
 /* Opens a private file for appending, never through a link. What this process wrote earlier is
@@ -28,8 +29,6 @@ pcslot_status pcs_os_directory(const char *name, char absolute[PCS_PATH_SIZE]);
 pcslot_status pcs_os_file_open(const char *path, struct pcs_file *file);
 /* Appends all of the bytes or none, and raises no signal. */
 pcslot_status pcs_os_file_append(struct pcs_file *file, const void *bytes, size_t size);
-/* Maps the file as code, which is how perf learns its name. */
-pcslot_status pcs_os_file_mark(struct pcs_file *file);
 void pcs_os_file_close(struct pcs_file *file);
 void pcs_os_file_delete(const char *path);
 /* Whether this is a plain file that belongs to the process's user or to the administrator. */
@@ -37,13 +36,18 @@ bool pcs_os_file_is_ours(const char *path);
 
 /* ---- The process ---- */
 
-uint16_t pcs_os_elf_machine(void);
 /* A variable of the environment, or NULL. Always NULL in a privileged program. */
 const char *pcs_os_variable(const char *name);
 /* Writes a line to standard error, and raises no signal. */
 void pcs_os_complain(const char *message);
 /* Copies memory that may be unmapped. Signal-safe. */
 bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size);
+
+/* ---- For the jitdump and gdb sinks, so not on Windows ---- */
+
+/* Maps the file as code, which is how perf learns its name. */
+pcslot_status pcs_os_file_mark(struct pcs_file *file);
+uint16_t pcs_os_elf_machine(void);
 /* Whether the module that holds this library defines the GDB JIT interface's names itself. */
 bool pcs_os_module_has_gdb_interface(void);
 
@@ -57,6 +61,8 @@ void pcs_os_monitor_enter(void);
 void pcs_os_monitor_leave(void);
 bool pcs_os_monitor_wait(uint64_t deadline);
 void pcs_os_monitor_notify(void);
+/* Whether the end of the process has killed a thread that held it. */
+bool pcs_os_monitor_is_abandoned(void);
 /* Holds the monitor across each fork from now on, and calls `repair` in the child. Call it once. */
 void pcs_os_monitor_on_fork(void (*repair)(void));
 

@@ -1,20 +1,35 @@
 libpcslot_la_SOURCES += \
-	lib/os/posix/sampling_posix.h \
-	lib/os/posix/sampling_probes.c \
-	lib/os/posix/sampling_signal.c \
-	lib/os/posix/tasks.c \
-	lib/os/posix/tasks_helper.c \
-	lib/os/posix/tasks_posix.h \
 	lib/os/sampling.h \
 	lib/os/tasks.h \
 	lib/sample/buckets.c \
 	lib/sample/capture.c \
-	lib/sample/handler.c \
 	lib/sample/record.c \
 	lib/sample/record.h \
 	lib/sample/ring.c \
 	lib/sample/ring.h \
 	lib/sample/sampler.c \
 	lib/sample/sampler.h \
+	lib/sample/take.c \
 	lib/sample/targets.c \
 	lib/sample/targets.h
+
+if OS_POSIX
+libpcslot_la_SOURCES += \
+	lib/os/posix/sampling_posix.h \
+	lib/os/posix/sampling_probes.c \
+	lib/os/posix/sampling_signal.c \
+	lib/os/posix/tasks.c \
+	lib/os/posix/tasks_helper.c \
+	lib/os/posix/tasks_posix.h \
+	lib/sample/signalled.c
+endif
+
+if OS_WINDOWS
+libpcslot_la_SOURCES += \
+	lib/os/windows/sampling_interrupter.c \
+	lib/os/windows/sampling_profile.c \
+	lib/os/windows/tasks.c \
+	lib/os/windows/tasks_helper.c \
+	lib/os/windows/tasks_windows.h \
+	lib/sample/suspended.c
+endif

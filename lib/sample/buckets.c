@@ -1,4 +1,5 @@
-/* The bucket profiler. The system notes each thread's pcs, and a helper thread counts them. */
+/* The bucket profiler. It takes the least intrusive way that the system offers: a histogram, a feed
+ * of each thread's pcs that a helper thread counts, or alarms. */
 #include "arch/arch.h"
 #include "base/pool.h"
 #include "base/seal.h"
@@ -7,7 +8,8 @@
 #define MIN_SHIFT 2u
 #define MAX_SHIFT 32u
 #define RETRY_NS 1000000u
-#define MAX_PAUSE_NS 100000000u /* less than a feed holds */
+#define MAX_PAUSE_NS 100000000u         /* less than a feed holds */
+#define HISTOGRAM_PAUSE_NS 10000000000u /* far less than its counters take to wrap */
 
 struct pcslot_buckets {
     _Atomic enum pcs_seal seal;
@@ -19,13 +21,16 @@ struct pcslot_buckets {
     _Atomic uint32_t *counts;
     _Atomic uint64_t inside;
     _Atomic uint64_t outside;
+    _Atomic uint64_t histogram_interval; /* 0 without one */
 
     struct pcs_latch latch; /* guards the rest */
     pcs_id home;            /* the process that the rest is valid in */
     bool own;               /* the target is the calling process */
     uint64_t birth;         /* of the target, if it is not */
     bool running;
-    bool listening; /* the probes are alarms, not feeds */
+    bool interval_given;
+    struct pcs_histogram *histogram; /* with it, there are no probes */
+    bool listening;                  /* the probes are alarms, not feeds */
     unsigned seat;
     uint64_t lost;
     struct pcs_targets targets;
@@ -51,23 +56,24 @@ static pcslot_status unlock(pcslot_buckets *buckets, pcslot_status status)
     return status;
 }
 
-static void hit(uintptr_t pc, void *data)
+static void hit(uintptr_t pc, uint32_t hits, void *data)
 {
     pcslot_buckets *buckets = data;
     if (pc - buckets->start >= buckets->length) {
-        buckets->outside++;
+        buckets->outside += hits;
         return;
     }
-    buckets->inside++;
+    buckets->inside += hits;
     _Atomic uint32_t *bucket = &buckets->counts[(pc - buckets->start) >> buckets->shift];
+    uint32_t most = buckets->max_count;
     uint32_t count = PCS_RELAXED(bucket);
-    while (count < buckets->max_count && !atomic_compare_exchange_weak(bucket, &count, count + 1))
+    while (!atomic_compare_exchange_weak(bucket, &count, hits < most - count ? count + hits : most))
         continue;
 }
 
 static void on_alarm(const struct pcs_interruption *interruption, void *data)
 {
-    hit(*pcs_context_register(interruption->context, PCS_REG_PC), data);
+    hit(*pcs_context_register(interruption->context, PCS_REG_PC), 1, data);
 }
 
 static pcslot_status open_probe(void *owner, struct pcs_probe *probe, pcs_id thread,
@@ -83,13 +89,15 @@ static void drain(void *owner, struct pcs_probe *probe, struct pcs_probe *next)
     pcslot_buckets *buckets = owner;
     if (buckets->listening || !probe->source)
         return;
-    buckets->lost += pcs_os_feed_drain(probe, hit, buckets);
+    buckets->lost += probe->drain(probe, hit, buckets);
     if (next) /* it has seen the same time */
-        pcs_os_feed_drain(next, NULL, NULL);
+        next->drain(next, NULL, NULL);
 }
 
 static void collect(pcslot_buckets *buckets)
 {
+    if (buckets->histogram)
+        buckets->histogram->drain(buckets->histogram);
     for (size_t i = 0; i < buckets->targets.count; i++)
         drain(buckets, &buckets->targets.items[i].probe, NULL);
     /* From here on the id could name another process. */
@@ -105,8 +113,9 @@ static uint64_t help(void *data)
         return RETRY_NS;
     collect(buckets);
     uint64_t pause = pcs_targets_follow(&buckets->targets);
+    pause = buckets->histogram ? HISTOGRAM_PAUSE_NS : pause < MAX_PAUSE_NS ? pause : MAX_PAUSE_NS;
     pcs_os_latch_give(&buckets->latch);
-    return pause < MAX_PAUSE_NS ? pause : MAX_PAUSE_NS;
+    return pause;
 }
 
 static pcslot_status check_options(const pcslot_buckets_options *options)
@@ -148,6 +157,7 @@ pcslot_status pcs_buckets_create(const pcslot_buckets_options *options, pcslot_b
     made->home = self;
     made->own = process == self;
     made->birth = birth;
+    made->interval_given = options->interval_ns != 0;
     made->targets.process = process;
     made->targets.open = open_probe;
     made->targets.retire = drain;
@@ -173,6 +183,44 @@ static void disarm(pcslot_buckets *buckets)
     if (buckets->listening)
         pcs_os_unlisten(buckets->seat);
     buckets->listening = false;
+    if (buckets->histogram)
+        buckets->histogram->close(buckets->histogram);
+    buckets->histogram = NULL;
+    buckets->histogram_interval = 0;
+}
+
+static bool open_histogram(pcslot_buckets *buckets)
+{
+    buckets->histogram = pcs_os_histogram_open(&(struct pcs_histogram_request){
+        .process = buckets->targets.process,
+        .start = buckets->start,
+        .length = buckets->length,
+        .shift = buckets->shift,
+        .interval = buckets->targets.interval,
+        .insist = buckets->interval_given,
+        .visit = hit,
+        .data = buckets,
+    });
+    if (!buckets->histogram)
+        return false;
+    buckets->histogram_interval = buckets->histogram->interval;
+    buckets->targets.sources = PCSLOT_SOURCE_PROFILE_OBJECT;
+    return true;
+}
+
+static pcslot_status arm(pcslot_buckets *buckets)
+{
+    if (open_histogram(buckets))
+        return PCSLOT_OK;
+    pcslot_status refusal = pcs_targets_arm(&buckets->targets, true);
+    if (refusal != PCSLOT_ERR_PERMISSION && refusal != PCSLOT_ERR_UNSUPPORTED)
+        return refusal;
+    pcslot_status status =
+        pcs_os_listen(buckets->targets.process, 0, false, on_alarm, buckets, &buckets->seat);
+    if (status != PCSLOT_OK)
+        return status == PCSLOT_ERR_UNSUPPORTED ? refusal : status;
+    buckets->listening = true;
+    return pcs_targets_arm(&buckets->targets, true);
 }
 
 static pcslot_status arm_other(pcslot_buckets *buckets)
@@ -183,20 +231,8 @@ static pcslot_status arm_other(pcslot_buckets *buckets)
         return status;
     if (birth != buckets->birth)
         return PCSLOT_ERR_NO_PROCESS;
-    status = pcs_targets_arm(&buckets->targets, true);
+    status = arm(buckets);
     return status == PCSLOT_OK && !buckets->targets.sources ? PCSLOT_ERR_NO_PROCESS : status;
-}
-
-static pcslot_status arm_own(pcslot_buckets *buckets)
-{
-    pcslot_status status = pcs_targets_arm(&buckets->targets, true);
-    if (status != PCSLOT_ERR_PERMISSION && status != PCSLOT_ERR_UNSUPPORTED)
-        return status;
-    status = pcs_os_listen(0, false, on_alarm, buckets, &buckets->seat);
-    if (status != PCSLOT_OK)
-        return status;
-    buckets->listening = true;
-    return pcs_targets_arm(&buckets->targets, true);
 }
 
 pcslot_status pcs_buckets_start(pcslot_buckets *buckets)
@@ -206,7 +242,7 @@ pcslot_status pcs_buckets_start(pcslot_buckets *buckets)
     lock(buckets);
     if (buckets->running)
         return unlock(buckets, PCSLOT_ERR_RUNNING);
-    pcslot_status status = buckets->own ? arm_own(buckets) : arm_other(buckets);
+    pcslot_status status = buckets->own ? arm(buckets) : arm_other(buckets);
     if (status == PCSLOT_OK)
         status = pcs_os_helper_start(&buckets->helper, help, buckets);
     if (status != PCSLOT_OK)
@@ -261,14 +297,30 @@ pcslot_status pcs_buckets_set_interval(pcslot_buckets *buckets, uint64_t interva
     if (!PCS_SEALED(buckets, BUCKETS))
         return PCSLOT_ERR_INVALID;
     lock(buckets);
-    return unlock(buckets, pcs_targets_set_interval(&buckets->targets, interval_ns));
+    pcslot_status status = PCSLOT_OK;
+    if (buckets->histogram && pcs_interval_ok(interval_ns)) {
+        status = buckets->histogram->set_interval(buckets->histogram, interval_ns);
+        buckets->histogram_interval = buckets->histogram->interval;
+    }
+    if (status == PCSLOT_OK)
+        status = pcs_targets_set_interval(&buckets->targets, interval_ns);
+    buckets->interval_given |= status == PCSLOT_OK;
+    return unlock(buckets, status);
 }
 
 pcslot_status pcs_buckets_get_interval(const pcslot_buckets *buckets, uint64_t *interval_ns)
 {
     if (!PCS_SEALED(buckets, BUCKETS) || !interval_ns)
         return PCSLOT_ERR_INVALID;
-    *interval_ns = buckets->targets.interval;
+    uint64_t settled = buckets->histogram_interval;
+    *interval_ns = settled ? settled : buckets->targets.interval;
+    return PCSLOT_OK;
+}
+
+static pcslot_status count_thread(pcs_id thread, void *count)
+{
+    (void)thread;
+    ++*(uint32_t *)count;
     return PCSLOT_OK;
 }
 
@@ -279,6 +331,8 @@ pcslot_status pcs_buckets_get_stats(pcslot_buckets *buckets, pcslot_buckets_stat
     lock(buckets);
     collect(buckets);
     uint32_t threads = pcs_targets_live(&buckets->targets);
+    if (buckets->histogram)
+        pcs_os_each_thread(buckets->targets.process, count_thread, &threads);
     *stats = (pcslot_buckets_stats){
         .size = stats->size,
         .bucket_count = buckets->count,

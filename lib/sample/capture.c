@@ -18,6 +18,7 @@ struct builder {
     uintptr_t module_start;         /* the last module */
     uintptr_t module_size;
     uint32_t module_place;
+    bool has_words;
 };
 
 /* PCS_NO_PLACE if there is no room. */
@@ -123,6 +124,31 @@ static pcslot_status add_frames(struct builder *builder, struct pcs_walk *walk)
     return walk->cut_short && !managed_only ? PCSLOT_ERR_NO_UNWIND_INFO : status;
 }
 
+/* The short way. If the stack is not plain, it leaves the sample without frames. */
+static void walk_plain_stack(void *argument)
+{
+    struct builder *builder = argument;
+    struct pcs_walk *walk = pcs_walk_of_iter(builder->iter);
+    struct pcs_sample_frame *frames = builder->frames;
+    uint32_t max = builder->request->max_frames;
+    /* The pcs go at the end of the frames' room, where each is read before it is overwritten. */
+    uintptr_t *pcs = (uintptr_t *)(frames + max) - max;
+    size_t count = pcs_walk_plain_pcs(walk, pcs, max, builder->request->stack_top);
+    for (size_t i = 0; i < count; i++) {
+        struct pcs_sample_frame frame = {.place = builder->module_place,
+                                         .kind = PCSLOT_FRAME_NATIVE,
+                                         .flags = i ? 0 : PCSLOT_FRAME_INTERRUPTED};
+        memcpy(&frame.pc, &pcs[i], sizeof frame.pc);
+        uintptr_t address = frame.pc - (i > 0);
+        if (PCS_UNLIKELY(address - builder->module_start >= builder->module_size) &&
+            find_place(builder, address, NULL, &frame.place) != PCSLOT_OK)
+            return;
+        frames[i] = frame;
+    }
+    builder->sample->frame_count = (uint32_t)count;
+    builder->sample->status = walk->status == PCSLOT_END ? PCSLOT_END : PCSLOT_ERR_LIMIT;
+}
+
 /* The words belong to other frames, which a sanitizer would object to. */
 __attribute__((no_sanitize("address", "thread"))) static void copy_words(pcslot_sample *sample)
 {
@@ -137,6 +163,8 @@ static void walk_stack(void *argument)
     struct builder *builder = argument;
     struct pcs_walk *walk = pcs_walk_of_iter(builder->iter);
     copy_words(builder->sample);
+    builder->has_words = true;
+    PCS_SIGNAL_FENCE();
     pcslot_code_info code = {.size = sizeof code};
     if (builder->request->managed_only && !pcs_code_lookup(builder->pc, &code)) {
         const pcslot_transition *newest = walk->transition;
@@ -152,30 +180,65 @@ static void walk_stack(void *argument)
     builder->sample->status = add_frames(builder, walk);
 }
 
-static PCS_NOINLINE void add_stack(struct builder *builder)
+/* NULL if it cannot start. Whether it may fault is for the caller to settle. */
+static struct pcs_walk *start_walk(struct builder *builder)
 {
     const struct pcs_capture *request = builder->request;
-    pcslot_iter iter;
-    /* Whether it may fault is settled below. */
     pcslot_walk_options options = {
         .size = sizeof options,
         .flags = PCSLOT_WALK_SAMPLED | PCSLOT_WALK_MAY_FAULT |
                  (request->managed_only ? PCSLOT_WALK_MANAGED_ONLY : 0),
-        .transitions = pcs_own_transitions(),
+        .thread = request->interruption->thread,
+        .transitions = request->transitions,
     };
     builder->sample->status =
-        pcs_iter_init_context(&iter, request->interruption->context, &options);
-    if (builder->sample->status != PCSLOT_OK)
-        return;
-    struct pcs_walk *walk = (struct pcs_walk *)&iter;
-    builder->iter = &iter;
+        pcs_iter_init_context(builder->iter, request->interruption->context, &options);
+    return builder->sample->status == PCSLOT_OK ? pcs_walk_of_iter(builder->iter) : NULL;
+}
+
+/* The short way reads nothing but the thread's own stack, so it need not ask the system who would
+ * get a fault. */
+static bool may_be_plain(const struct builder *builder)
+{
+    const struct pcs_capture *request = builder->request;
+    uintptr_t sp = builder->sample->sp;
+    bool on_own_stack = sp < request->stack_top && (request->interruption->thread ||
+                                                    sp > (uintptr_t)__builtin_frame_address(0));
+    return on_own_stack && !request->managed_only && !request->stack_words && !request->transitions;
+}
+
+/* False if the sample is to be dropped. */
+static bool add_stack_with(struct builder *builder)
+{
+    const struct pcs_capture *request = builder->request;
+    bool blocked = pcs_os_faults_are_blocked(request->interruption);
+    struct pcs_walk *walk;
+    if (!blocked && may_be_plain(builder) && (walk = start_walk(builder))) {
+        pcs_walk_guarded(walk, walk_plain_stack, builder);
+        if (builder->sample->frame_count)
+            return true;
+        if (walk->status < 0 && !request->keeps_faulted)
+            return false;
+    }
+    if (!(walk = start_walk(builder)))
+        return true;
     builder->sample->status = PCSLOT_ERR_FAULT;
-    /* A handler that wraps ours, as ThreadSanitizer's does, may block more than the context says.
-     */
-    walk->probing |= pcs_os_faults_are_blocked(request->interruption) || pcs_os_faults_blocked() ||
-                     pcs_os_fault_handlers_changed();
+    walk->probing |= blocked || pcs_os_faults_are_diverted();
     pcs_walk_guarded(walk, walk_stack, builder);
+    if (builder->sample->status != PCSLOT_ERR_FAULT)
+        return true;
+    /* The walk has another status after a guard page. */
+    return request->keeps_faulted && builder->has_words && walk->status == PCSLOT_ERR_FAULT;
+}
+
+/* The iterator is large, and a cramped stack must not have to hold it. */
+static PCS_NOINLINE bool add_stack(struct builder *builder)
+{
+    pcslot_iter iter;
+    builder->iter = &iter;
+    bool usable = add_stack_with(builder);
     builder->iter = NULL;
+    return usable;
 }
 
 /* How many words there are from `sp` up, to the stack's top or to a page that cannot be read. */
@@ -191,11 +254,18 @@ static uint32_t count_words(const struct pcs_capture *request, uintptr_t sp)
     return (uint32_t)((known < size ? known : size) / PCS_WORD);
 }
 
-void pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample)
+bool pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample)
 {
     void *context = request->interruption->context;
     uintptr_t sp = *pcs_context_register(context, PCS_REG_SP);
-    *sample = (pcslot_sample){.sp = sp, .status = PCSLOT_ERR_NO_MEMORY};
+    *sample = (pcslot_sample){
+        .thread = request->thread,
+        .thread_id = (uint64_t)request->id,
+        .time_ns = request->time,
+        .sp = sp,
+        .tag = request->tag,
+        .status = PCSLOT_ERR_NO_MEMORY,
+    };
     if (request->stack_words && !request->cramped && pcs_is_word((void *)sp))
         sample->stack_word_count = count_words(request, sp);
     struct builder builder = {
@@ -205,14 +275,13 @@ void pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample
         .frames = pcs_sample_frames(sample),
         .places = (char *)(pcs_sample_frames(sample) + request->max_frames),
     };
-    if (!request->cramped)
-        add_stack(&builder);
-    if (sample->status == PCSLOT_ERR_FAULT)
-        return;
+    if (!request->cramped && !add_stack(&builder))
+        return false;
     if (!sample->frame_count && add_pc(&builder, builder.pc, PCSLOT_FRAME_INTERRUPTED) != PCSLOT_OK)
         builder.frames[sample->frame_count++] = (struct pcs_sample_frame){
             builder.pc, PCS_NO_PLACE, PCSLOT_FRAME_GENERATED, PCSLOT_FRAME_INTERRUPTED};
     memmove(builder.frames + sample->frame_count, builder.places, builder.places_size);
     sample->size =
         pcs_sample_size(sample->stack_word_count, sample->frame_count, builder.places_size);
+    return true;
 }

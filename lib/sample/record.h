@@ -43,16 +43,23 @@ PCS_INLINE size_t pcs_sample_size(size_t words, size_t frames, size_t place_byte
 
 struct pcs_capture {
     const struct pcs_interruption *interruption;
-    uintptr_t stack_top; /* if not 0, all from the handler's frames up to here is mapped */
+    pcslot_thread thread;
+    pcs_id id;
+    uint32_t tag;
+    uint64_t time;
+    const pcslot_transition *transitions;
+    uintptr_t stack_top; /* if not 0, all from the thread's sp up to here is mapped */
+    bool keeps_faulted;  /* after a bad access, the frames so far make a sample */
+    bool cramped;        /* there is too little stack for a walk */
+
     uint32_t max_frames;
     uint32_t stack_words;
     bool managed_only;
-    bool cramped; /* there is too little stack for a walk */
 };
 
-/* Fills in all of `sample` but the thread, the time and the tag. It has room for the largest that
- * the request allows. A status of PCSLOT_ERR_FAULT means that the rest is useless. Signal-safe. */
-void pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample);
+/* Fills in `sample`, which has room for the largest that the request allows. False if the walk
+ * faulted, and the sample is to be dropped. Signal-safe. */
+bool pcs_sample_capture(const struct pcs_capture *request, pcslot_sample *sample);
 
 #pragma GCC visibility pop
 

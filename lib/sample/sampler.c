@@ -171,8 +171,8 @@ pcslot_status pcs_sampler_start(pcslot_sampler *sampler)
         return unlock(sampler, PCSLOT_ERR_RUNNING);
     sampler->silenced = true; /* until the seat is stored, as an old signal may come at once */
     bool wants_perf = !has(sampler, PCSLOT_SAMPLER_TIMERS | PCSLOT_SAMPLER_WALL_TIME);
-    pcslot_status status = pcs_os_listen(sampler->options.signal, wants_perf, pcs_sampler_interrupt,
-                                         sampler, &sampler->seat);
+    pcslot_status status = pcs_os_listen(sampler->home, sampler->options.signal, wants_perf,
+                                         pcs_sampler_interrupt, sampler, &sampler->seat);
     if (status != PCSLOT_OK)
         return unlock(sampler, status);
     bool all = has(sampler, PCSLOT_SAMPLER_ALL_THREADS);

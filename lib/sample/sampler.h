@@ -3,6 +3,7 @@
 #define PCS_SAMPLER_H
 
 #include "base/seal.h"
+#include "sample/record.h"
 #include "sample/ring.h"
 #include "sample/targets.h"
 
@@ -40,8 +41,23 @@ struct pcslot_sampler {
     struct pcs_helper helper;
 };
 
-/* The listener. */
+extern PCS_THREAD_LOCAL _Atomic uint32_t pcs_tag;
+
+/* The listener. The build takes the one in signalled.c or the one in suspended.c. */
 void pcs_sampler_interrupt(const struct pcs_interruption *interruption, void *data);
+
+/* ---- take.c: for the listener ---- */
+
+PCS_INLINE void pcs_tally(_Atomic uint64_t *counter, uint64_t amount)
+{
+    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}
+
+/* False if the sampler wants no more. */
+bool pcs_sampler_is_listening(pcslot_sampler *sampler);
+/* Takes a sample and delivers it. It fills in the part of the request that the options give. */
+void pcs_sampler_take(pcslot_sampler *sampler, struct pcs_capture *request);
+void pcs_sampler_skip(pcslot_sampler *sampler);
 
 #pragma GCC visibility pop
 

@@ -27,12 +27,19 @@ static pcslot_status last_error(void)
     case ELOOP:
     case EISDIR:
         return PCSLOT_ERR_PERMISSION;
+    case ENOMEM:
+        return PCSLOT_ERR_NO_MEMORY;
     case EMFILE:
     case ENFILE:
         return PCSLOT_ERR_SYSTEM;
     default:
         return PCSLOT_ERR_IO;
     }
+}
+
+const char *pcs_os_temporary_directory(void)
+{
+    return "/tmp";
 }
 
 pcslot_status pcs_os_directory(const char *name, char absolute[PCS_PATH_SIZE])
@@ -49,19 +56,24 @@ static bool is_open_as(int fd, uint64_t device, uint64_t number)
     return fstat(fd, &about) == 0 && about.st_dev == device && about.st_ino == number;
 }
 
-/* The host may have a writer of its own, whose records would be mixed with ours. */
-static bool is_open_elsewhere(int own, const struct stat *about)
+/* The host may have a writer of its own, whose records would be mixed with ours. Without /proc
+ * there is no telling. */
+static pcslot_status check_not_open_elsewhere(int own, const struct stat *about)
 {
     DIR *directory = opendir("/proc/self/fd");
-    bool found = false;
-    for (const struct dirent *entry; directory && !found && (entry = readdir(directory));) {
+    if (!directory)
+        return errno == ENOENT || errno == EACCES ? PCSLOT_OK : last_error();
+    pcslot_status status = PCSLOT_OK;
+    for (const struct dirent *entry;
+         status == PCSLOT_OK && (errno = 0, entry = readdir(directory));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        found =
-            entry->d_name[0] != '.' && fd != own && is_open_as(fd, about->st_dev, about->st_ino);
+        if (entry->d_name[0] != '.' && fd != own && is_open_as(fd, about->st_dev, about->st_ino))
+            status = PCSLOT_ERR_RUNNING;
     }
-    if (directory)
-        closedir(directory);
-    return found;
+    if (status == PCSLOT_OK && errno)
+        status = last_error();
+    closedir(directory);
+    return status;
 }
 
 static int64_t nanoseconds(struct timespec time)
@@ -69,8 +81,8 @@ static int64_t nanoseconds(struct timespec time)
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* File times and the start time both come in ticks. A tie counts as this process's file, since
- * keeping a stale record does less harm than losing a true one. */
+/* File times and the start time both come in ticks. A tie or a doubt counts as this process's file,
+ * since keeping a stale record does less harm than losing a true one. */
 static bool is_older_than_process(const struct stat *about)
 {
     uint64_t started;
@@ -78,7 +90,7 @@ static bool is_older_than_process(const struct stat *about)
     struct timespec since_boot;
     if (pcs_os_process_birth(getpid(), &started) != PCSLOT_OK ||
         clock_gettime(CLOCK_REALTIME, &now) != 0 || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0)
-        return true;
+        return false;
     int64_t tick = 1000000000 / sysconf(_SC_CLK_TCK);
     int64_t age = nanoseconds(since_boot) - (int64_t)started * tick;
     return nanoseconds(about->st_mtim) + tick < nanoseconds(now) - age;
@@ -92,8 +104,9 @@ static pcslot_status judge_existing(const char *path, int fd)
         return last_error();
     if (!S_ISREG(about.st_mode) || about.st_uid != geteuid() || about.st_nlink != 1)
         return PCSLOT_ERR_PERMISSION;
-    if (is_open_elsewhere(fd, &about))
-        return PCSLOT_ERR_RUNNING;
+    pcslot_status status = check_not_open_elsewhere(fd, &about);
+    if (status != PCSLOT_OK)
+        return status;
     if (is_older_than_process(&about))
         return unlink(path) == 0 ? PCSLOT_END : last_error();
     return fchmod(fd, PRIVATE) == 0 ? PCSLOT_OK : last_error();
@@ -105,7 +118,9 @@ static int above_standard_streams(int fd)
     if (fd < 0 || fd > STDERR_FILENO)
         return fd;
     int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int error = errno;
     close(fd);
+    errno = error;
     return higher;
 }
 
@@ -122,12 +137,16 @@ pcslot_status pcs_os_file_open(const char *path, struct pcs_file *file)
         return status;
     if (status == PCSLOT_END)
         fd = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, PRIVATE);
-    struct stat about;
-    if ((fd = above_standard_streams(fd)) < 0)
+    if (fd < 0)
         return last_error();
-    if (fstat(fd, &about) != 0) {
-        close(fd);
-        return PCSLOT_ERR_IO;
+    struct stat about;
+    if ((fd = above_standard_streams(fd)) < 0 || fstat(fd, &about) != 0) {
+        pcslot_status error = last_error();
+        if (fd >= 0)
+            close(fd);
+        if (status == PCSLOT_END)
+            unlink(path);
+        return error;
     }
     *file = (struct pcs_file){fd,   about.st_dev,        about.st_ino, (uint64_t)about.st_size,
                               NULL, status == PCSLOT_END};

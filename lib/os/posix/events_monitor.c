@@ -11,9 +11,9 @@
 #define SECOND 1000000000u
 #define MILLISECOND 1000000u
 
-/* It checks for errors so that a fork from a signal handler does not wait for its own thread. */
-static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static pthread_once_t monitor_made = PTHREAD_ONCE_INIT;
+static pthread_mutex_t mutex;
+static pthread_cond_t condition;
 static PCS_THREAD_LOCAL bool entered_for_fork;
 static void (*repair_child)(void);
 
@@ -37,8 +37,23 @@ void pcs_os_fence_all_threads(void)
         sleep_for(10ul * MILLISECOND);
 }
 
+/* The mutex checks for errors so that a fork from a signal handler does not wait for its own
+ * thread. */
+static void make_monitor(void)
+{
+    pthread_mutexattr_t checking;
+    pthread_mutexattr_init(&checking);
+    pthread_mutexattr_settype(&checking, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutex_init(&mutex, &checking);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&condition, &monotonic);
+}
+
 void pcs_os_monitor_enter(void)
 {
+    pthread_once(&monitor_made, make_monitor);
     pthread_mutex_lock(&mutex);
 }
 
@@ -52,9 +67,8 @@ bool pcs_os_monitor_wait(uint64_t deadline)
     int cancellable;
     struct timespec until = to_timespec(deadline);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-    int error = deadline == PCS_NEVER
-                    ? pthread_cond_wait(&condition, &mutex)
-                    : pthread_cond_clockwait(&condition, &mutex, CLOCK_MONOTONIC, &until);
+    int error = deadline == PCS_NEVER ? pthread_cond_wait(&condition, &mutex)
+                                      : pthread_cond_timedwait(&condition, &mutex, &until);
     pthread_setcancelstate(cancellable, NULL);
     return error != ETIMEDOUT;
 }
@@ -62,6 +76,12 @@ bool pcs_os_monitor_wait(uint64_t deadline)
 void pcs_os_monitor_notify(void)
 {
     pthread_cond_broadcast(&condition);
+}
+
+/* Threads run on until the exit handlers have finished. */
+bool pcs_os_monitor_is_abandoned(void)
+{
+    return false;
 }
 
 static void before_fork(void)
@@ -80,18 +100,15 @@ static void in_child(void)
     int saved_errno = errno;
     /* The mutex names its owner by a thread id, which the child does not have, so it is made anew.
      * The unlock is for tools that track locks. */
-    pthread_mutexattr_t checking;
-    pthread_mutexattr_init(&checking);
-    pthread_mutexattr_settype(&checking, PTHREAD_MUTEX_ERRORCHECK);
     pthread_mutex_unlock(&mutex);
-    pthread_mutex_init(&mutex, &checking);
-    pthread_cond_init(&condition, NULL);
+    make_monitor();
     repair_child();
     errno = saved_errno;
 }
 
 void pcs_os_monitor_on_fork(void (*repair)(void))
 {
+    pthread_once(&monitor_made, make_monitor);
     repair_child = repair;
     pthread_atfork(before_fork, in_parent, in_child);
 }

@@ -14,6 +14,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef sigev_notify_thread_id /* glibc has the member but not its name */
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 #define SECOND 1000000000u
 #define FEED_RECORD (sizeof(struct perf_event_header) + sizeof(uint64_t))
 #define FEED_MAX_PAGES 16u
@@ -62,7 +66,7 @@ static pcslot_status open_timer(struct pcs_probe *probe, unsigned seat, pcs_id t
         .sigev_signo = pcs_seat_signal(seat),
         .sigev_value.sival_int = PCS_TIMER_MARK + (int)seat,
     };
-    event._sigev_un._tid = thread;
+    event.sigev_notify_thread_id = thread;
     /* What pthread_getcpuclockid would give. */
     clockid_t clock = wall ? CLOCK_MONOTONIC : (clockid_t)(~(unsigned)thread << 3 | 6);
     int timer = 0;
@@ -97,23 +101,7 @@ pcslot_status pcs_os_alarm_open(struct pcs_probe *probe, unsigned seat, pcs_id t
     return open_timer(probe, seat, thread, wall, interval);
 }
 
-pcslot_status pcs_os_feed_open(struct pcs_probe *probe, pcs_id thread, uint64_t interval)
-{
-    int fd = open_event(thread, interval);
-    if (fd < 0)
-        return pcs_status_of_errno(errno);
-    /* Room for a quarter of a second, or for what the limit on locked memory allows. */
-    size_t pages = 1;
-    while (pages < FEED_MAX_PAGES && pages * PCS_PAGE / FEED_RECORD * interval < SECOND / 4)
-        pages *= 2;
-    while (pages && !map_event(probe, fd, pages))
-        pages /= 2;
-    syscall(SYS_close, fd);
-    return pages ? PCSLOT_OK : PCSLOT_ERR_SYSTEM;
-}
-
-uint64_t pcs_os_feed_drain(struct pcs_probe *probe, void (*visit)(uintptr_t pc, void *data),
-                           void *data)
+static uint64_t drain_feed(struct pcs_probe *probe, pcs_hits_fn visit, void *data)
 {
     struct perf_event_mmap_page *control = probe->pages;
     const uint64_t *words = (const uint64_t *)((char *)control + control->data_offset);
@@ -128,12 +116,28 @@ uint64_t pcs_os_feed_drain(struct pcs_probe *probe, void (*visit)(uintptr_t pc, 
         if (!header.size)
             break;
         if (header.type == PERF_RECORD_SAMPLE && visit)
-            visit(words[(at + 1) & mask], data);
+            visit(words[(at + 1) & mask], 1, data);
         else if (header.type == PERF_RECORD_LOST)
             lost += words[(at + 2) & mask];
     }
     __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
     return lost;
+}
+
+pcslot_status pcs_os_feed_open(struct pcs_probe *probe, pcs_id thread, uint64_t interval)
+{
+    int fd = open_event(thread, interval);
+    if (fd < 0)
+        return pcs_status_of_errno(errno);
+    /* Room for a quarter of a second, or for what the limit on locked memory allows. */
+    size_t pages = 1;
+    while (pages < FEED_MAX_PAGES && pages * PCS_PAGE / FEED_RECORD * interval < SECOND / 4)
+        pages *= 2;
+    while (pages && !map_event(probe, fd, pages))
+        pages /= 2;
+    syscall(SYS_close, fd);
+    probe->drain = drain_feed;
+    return pages ? PCSLOT_OK : PCSLOT_ERR_SYSTEM;
 }
 
 void pcs_os_probe_close(struct pcs_probe *probe)
@@ -143,4 +147,11 @@ void pcs_os_probe_close(struct pcs_probe *probe)
     else if (probe->source == PCSLOT_SOURCE_TIMER)
         syscall(SYS_timer_delete, probe->timer);
     probe->source = 0;
+}
+
+/* Linux has none: profil(3) is a signal handler in the C library. */
+struct pcs_histogram *pcs_os_histogram_open(const struct pcs_histogram_request *request)
+{
+    (void)request;
+    return NULL;
 }

@@ -61,8 +61,8 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 {
     const stack_t *alternate = &((const ucontext_t *)context)->uc_stack;
     bool on_alternate = (uintptr_t)context - (uintptr_t)alternate->ss_sp < alternate->ss_size;
-    struct pcs_interruption interruption = {context,
-                                            on_alternate ? (uintptr_t)alternate->ss_sp : 0};
+    struct pcs_interruption interruption = {
+        .context = context, .stack_low = on_alternate ? (uintptr_t)alternate->ss_sp : 0};
     unsigned number = seat_of(signal, info);
     if (number >= PCSLOT_MAX_SAMPLERS || !has_room(&interruption))
         return;
@@ -120,10 +120,12 @@ static void free_seats(void)
     memset(perf_seats, 0, sizeof perf_seats);
 }
 
-pcslot_status pcs_os_listen(int signal, bool wants_perf, pcs_listener_fn listener, void *data,
-                            unsigned *seat)
+pcslot_status pcs_os_listen(pcs_id process, int signal, bool wants_perf, pcs_listener_fn listener,
+                            void *data, unsigned *seat)
 {
     static _Atomic bool knows_of_forks;
+    if (process != pcs_os_own_process())
+        return PCSLOT_ERR_UNSUPPORTED;
     if (!atomic_exchange(&knows_of_forks, true))
         pcs_os_on_fork_child(free_seats);
     signal = signal ? signal : SIGURG;
@@ -183,8 +185,11 @@ bool pcs_os_faults_are_blocked(const struct pcs_interruption *interruption)
     return mask & (1u << (SIGSEGV - 1) | 1u << (SIGBUS - 1));
 }
 
-bool pcs_os_fault_handlers_changed(void)
+/* A handler that wraps ours, as ThreadSanitizer's does, may block more than the context says. */
+bool pcs_os_faults_are_diverted(void)
 {
+    if (pcs_os_faults_blocked())
+        return true;
     for (size_t i = 0; i < PCS_COUNT(memory_faults); i++)
         if (handler_of(memory_faults[i]) != PCS_RELAXED(&fault_handlers[i]))
             return true;
@@ -204,7 +209,7 @@ bool pcs_seat_has_perf(unsigned seat)
 /* A thread's descriptor lies at the top of its stack, except for the main thread's. */
 uintptr_t pcs_os_own_stack_top(void)
 {
-    return gettid() == getpid() ? (uintptr_t)initial_sp : pcs_os_thread_self();
+    return pcs_os_own_thread() == getpid() ? (uintptr_t)initial_sp : pcs_os_thread_self();
 }
 
 uint64_t pcs_os_thread_time(void)

@@ -55,7 +55,7 @@ pcs_id pcs_os_own_process(void)
 
 pcs_id pcs_os_own_thread(void)
 {
-    return gettid();
+    return (pcs_id)syscall(SYS_gettid);
 }
 
 /* A thread's CPU clock is named after its id. */
@@ -132,8 +132,11 @@ pcslot_status pcs_os_process_birth(pcs_id process, uint64_t *birth)
     if (status != PCSLOT_OK)
         return status;
     char line[1024] = "";
-    syscall(SYS_read, fd, line, sizeof line - 1);
+    if (syscall(SYS_read, fd, line, sizeof line - 1) < 0)
+        status = pcs_status_of_errno(errno);
     syscall(SYS_close, fd);
+    if (status != PCSLOT_OK)
+        return status;
     const char *at = strrchr(line, ')'); /* the end of the second field, which may hold anything */
     for (int field = 2; at && field < START_TIME_FIELD; field++)
         at = strchr(at + 1, ' ');
@@ -150,17 +153,19 @@ pcslot_status pcs_os_each_thread(pcs_id process, pcslot_status (*visit)(pcs_id t
     pcslot_status status = open_proc(process, "task", &fd);
     if (status != PCSLOT_OK)
         return status;
-    _Alignas(struct dirent64) char buffer[2048];
-    ssize_t size;
-    while (status == PCSLOT_OK && (size = getdents64(fd, buffer, sizeof buffer)) > 0) {
+    _Alignas(struct dirent) char buffer[2048];
+    ssize_t size = 0;
+    while (status == PCSLOT_OK && (size = syscall(SYS_getdents64, fd, buffer, sizeof buffer)) > 0) {
         for (ssize_t at = 0; status == PCSLOT_OK && at < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
+            const struct dirent *entry = (const struct dirent *)(buffer + at);
             pcs_id thread = (pcs_id)strtol(entry->d_name, NULL, 10);
             if (thread > 0)
                 status = visit(thread, data);
             at += entry->d_reclen;
         }
     }
+    if (size < 0)
+        status = pcs_status_of_errno(errno == ENOENT ? ESRCH : errno);
     syscall(SYS_close, fd);
     return status;
 }

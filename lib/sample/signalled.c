@@ -1,6 +1,6 @@
-/* What a sampler does on an interrupted thread: decides whether the thread can afford a sample,
- * delivers it, and keeps the counts. It takes no lock, and rarely makes a system call. */
-#include "sample/record.h"
+/* A sampler's listener, where it runs in a signal handler: decides whether the thread can afford a
+ * sample, in time and in stack. It takes no lock, and rarely makes a system call. */
+#include "base/thread.h"
 #include "sample/sampler.h"
 #include "stack/stacks.h"
 
@@ -18,7 +18,6 @@ struct pace {
 };
 
 static PCS_THREAD_LOCAL struct {
-    _Atomic uint32_t tag;
     pcs_id id;
     bool was_slow; /* the last sample */
     uint64_t rest_until;
@@ -29,20 +28,6 @@ static PCS_THREAD_LOCAL struct {
     bool own_low_is_final;
     struct pace paces[PCSLOT_MAX_SAMPLERS]; /* by seat */
 } self;
-
-uint32_t pcs_thread_set_tag(uint32_t tag)
-{
-    uint32_t previous = PCS_RELAXED(&self.tag);
-    PCS_SIGNAL_FENCE();
-    PCS_SET_RELAXED(&self.tag, tag);
-    PCS_SIGNAL_FENCE();
-    return previous;
-}
-
-static void add(_Atomic uint64_t *counter, uint64_t amount)
-{
-    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
-}
 
 static void measure_rate(pcslot_sampler *sampler, uint64_t now)
 {
@@ -57,8 +42,8 @@ static void measure_rate(pcslot_sampler *sampler, uint64_t now)
     if (first) {
         self.id = pcs_os_own_thread(); /* it differs in a forked child, and so does the epoch */
     } else {
-        add(&sampler->timed_ticks, pace->ticks);
-        add(&sampler->timed_ns, reading - pace->reading);
+        pcs_tally(&sampler->timed_ticks, pace->ticks);
+        pcs_tally(&sampler->timed_ns, reading - pace->reading);
     }
     *pace = (struct pace){.epoch = epoch, .reading = reading};
 }
@@ -102,104 +87,37 @@ static uintptr_t own_stack_top(const struct pcs_interruption *interruption)
     return here >= self.own_low ? self.own_top : 0;
 }
 
-/* The lowest free one, which is likely to be in the cache. PCS_DESKS if there is none. */
-static unsigned take_desk(pcslot_sampler *sampler)
-{
-    for (unsigned word = 0; word < PCS_COUNT(sampler->busy_desks); word++) {
-        uint64_t busy = PCS_RELAXED(&sampler->busy_desks[word]);
-        while (~busy) {
-            unsigned bit = (unsigned)__builtin_ctzll(~busy);
-            if (atomic_compare_exchange_weak(&sampler->busy_desks[word], &busy,
-                                             busy | (uint64_t)1 << bit))
-                return word * 64 + bit;
-        }
-    }
-    return PCS_DESKS;
-}
-
-static void lose(pcslot_sampler *sampler, _Atomic uint64_t *counter, pcslot_status reason)
-{
-    add(counter, 1);
-    if (sampler->options.on_loss)
-        sampler->options.on_loss(reason, sampler->options.data);
-}
-
-static void deliver(pcslot_sampler *sampler, const pcslot_sample *sample)
-{
-    const pcslot_sampler_options *options = &sampler->options;
-    pcslot_status status;
-    if (options->on_sample)
-        status = options->on_sample(sample, options->data);
-    else
-        status = pcs_ring_write(&sampler->ring, sample, sample->size) ? 0 : PCSLOT_ERR_LIMIT;
-    if (status < 0) {
-        lose(sampler, &sampler->overflowed, PCSLOT_ERR_LIMIT);
-        return;
-    }
-    add(&sampler->samples, 1);
-    if (sample->status != PCSLOT_END)
-        add(&sampler->truncated, 1);
-    if (status == PCSLOT_END)
-        sampler->silenced = true;
-}
-
 static void take_sample(pcslot_sampler *sampler, const struct pcs_interruption *interruption,
                         uint64_t now)
 {
-    unsigned desk = take_desk(sampler);
-    pcs_ring_prefetch(&sampler->ring);
-    if (desk == PCS_DESKS) {
-        lose(sampler, &sampler->overflowed, PCSLOT_ERR_LIMIT);
-        return;
-    }
-    pcslot_sample *sample = (pcslot_sample *)(sampler->desks + desk * sampler->desk_size);
     struct pcs_capture request = {
         .interruption = interruption,
+        .thread = pcs_os_thread_self(),
+        .id = self.id,
+        .tag = PCS_RELAXED(&PCS_OWN(pcs_tag)),
+        .time = now,
+        .transitions = pcs_own_transitions(),
         .stack_top = own_stack_top(interruption),
-        .max_frames = sampler->options.max_frames,
-        .stack_words = sampler->options.stack_words,
-        .managed_only = sampler->options.flags & PCSLOT_SAMPLER_MANAGED_ONLY,
         .cramped = !has_room(interruption),
     };
-    pcs_sample_capture(&request, sample);
-    sample->thread = pcs_os_thread_self();
-    sample->thread_id = (uint64_t)self.id;
-    sample->time_ns = now;
-    sample->tag = PCS_RELAXED(&self.tag);
-    if (sample->status == PCSLOT_ERR_FAULT)
-        lose(sampler, &sampler->dropped, PCSLOT_ERR_FAULT);
-    else
-        deliver(sampler, sample);
-    atomic_fetch_and(&sampler->busy_desks[desk / 64], ~((uint64_t)1 << desk % 64));
-}
-
-/* If the latch is taken, the next interruption tries again. */
-static void fall_silent(pcslot_sampler *sampler)
-{
-    if (!pcs_os_latch_try(&sampler->latch))
-        return;
-    if (sampler->silenced)
-        pcs_targets_disarm(&sampler->targets);
-    pcs_os_latch_give(&sampler->latch);
+    pcs_sampler_take(sampler, &request);
 }
 
 void pcs_sampler_interrupt(const struct pcs_interruption *interruption, void *data)
 {
     pcslot_sampler *sampler = data;
-    if (sampler->silenced) {
-        fall_silent(sampler);
+    if (!pcs_sampler_is_listening(sampler))
         return;
-    }
     uint64_t start = pcs_os_now();
     measure_rate(sampler, start);
     if (start < self.rest_until) {
-        lose(sampler, &sampler->skipped, PCSLOT_ERR_BUSY);
+        pcs_sampler_skip(sampler);
         return;
     }
     uint64_t cpu_start = self.was_slow ? pcs_os_thread_time() : 0;
     take_sample(sampler, interruption, start);
     uint64_t end = pcs_os_now();
-    add(&sampler->handler_ns, end - start);
+    pcs_tally(&sampler->handler_ns, end - start);
     /* A thread whose samples take longer than the interval would never run again. One that seems
      * slow may only have been preempted, so the next is timed by the dearer CPU clock. */
     uint64_t most = PCS_RELAXED(&sampler->targets.interval) / 2;

@@ -1,0 +1,38 @@
+/* A sampler's listener, where it runs on a thread that has suspended the sampled one. That thread
+ * may hold any lock. */
+#include "base/thread.h"
+#include "sample/sampler.h"
+
+/* A thread that is starting or ending has no variables, and its list's head may have gone first. */
+static const pcslot_transition *transitions_of(pcslot_thread thread)
+{
+    const struct pcs_thread *state = pcs_os_thread_local_of(thread, &pcs_this_thread);
+    return state && state->transitions && pcs_os_readable(state->transitions) ? *state->transitions
+                                                                              : NULL;
+}
+
+void pcs_sampler_interrupt(const struct pcs_interruption *interruption, void *data)
+{
+    pcslot_sampler *sampler = data;
+    if (!pcs_sampler_is_listening(sampler))
+        return;
+    if (interruption->elapsed) {
+        pcs_tally(&sampler->timed_ticks, 1 + interruption->skipped);
+        pcs_tally(&sampler->timed_ns, interruption->elapsed);
+    }
+    for (uint32_t i = 0; i < interruption->skipped; i++)
+        pcs_sampler_skip(sampler);
+    const _Atomic uint32_t *tag = pcs_os_thread_local_of(interruption->thread, &PCS_OWN(pcs_tag));
+    struct pcs_capture request = {
+        .interruption = interruption,
+        .thread = interruption->thread,
+        .id = interruption->id,
+        .tag = tag ? PCS_RELAXED(tag) : PCSLOT_TAG_NONE,
+        .time = pcs_os_now(),
+        .transitions = transitions_of(interruption->thread),
+        .stack_top = interruption->stack_top,
+        .keeps_faulted = true,
+    };
+    pcs_sampler_take(sampler, &request);
+    pcs_tally(&sampler->handler_ns, pcs_os_now() - request.time);
+}
