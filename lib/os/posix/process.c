@@ -1,10 +1,7 @@
-/* Start-up of the backend, the environment, and the dynamic loader's locking interfaces. */
+/* Start-up of the backend, and the dynamic loader's locking interfaces. */
 #include "posix.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
-#include <stdlib.h>
-#include <strings.h>
 
 #define COPY_NOTE_TYPE 1
 
@@ -12,27 +9,11 @@ void pcs_os_init(void)
 {
     pcs_startup_init();
     pcs_thread_init();
-    /* Hooks, other copies and the key's destructor all point into this module. */
+    /* Hooks, other copies and the key's destructor all point into this module. A reference would
+     * not do: some hosts call dlclose until a plug-in is gone. */
     struct pcs_module self;
     if (pcs_os_module_find((uintptr_t)pcs_os_init, &self) && !self.permanent)
-        pcs_os_module_hold(self.name);
-}
-
-bool pcs_os_setting_is_off(const char *name)
-{
-    static const char *const words[] = {"off", "no", "false", "0"};
-    const char *value = secure_getenv(name);
-    if (!value)
-        return false;
-    while (isspace((unsigned char)*value))
-        value++;
-    size_t length = strlen(value);
-    while (length && isspace((unsigned char)value[length - 1]))
-        length--;
-    for (size_t i = 0; i < PCS_COUNT(words); i++)
-        if (length == strlen(words[i]) && strncasecmp(value, words[i], length) == 0)
-            return true;
-    return false;
+        pcs_open_library(self.name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 void *pcs_find_symbol(void *handle, const char *name)
