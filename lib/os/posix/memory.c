@@ -45,35 +45,39 @@ bool pcs_os_readable(const void *word)
     return readable;
 }
 
-/* Whether the line of /proc/self/maps that starts at `address` ends in `name`. */
-static bool mapping_is_named(uintptr_t address, const char *name)
+/* Looks for a line of /proc/self/maps that starts at `address` and ends in `name`. Gives
+ * PCSLOT_ERR_IO if a later try may know more. */
+static pcslot_status find_mapping(uintptr_t address, const char *name)
 {
     int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return false;
+        return errno == ENOENT || errno == EACCES ? PCSLOT_ERR_NOT_FOUND : PCSLOT_ERR_IO;
     uintptr_t start = 0;
     bool in_start = true;
+    bool is_file = false; /* which may have any name */
     bool found = false;
     size_t matched = 0;
     char buffer[512];
-    long count;
+    long count = 0;
     while (!found && (count = syscall(SYS_read, fd, buffer, sizeof buffer)) > 0) {
         for (long i = 0; i < count && !found; i++) {
             char c = buffer[i];
             if (c == '\n') {
-                found = start == address && !name[matched];
+                found = start == address && !name[matched] && !is_file;
                 start = matched = 0;
                 in_start = true;
+                is_file = false;
             } else if (in_start && c != '-') {
                 start = start << 4 | (uintptr_t)(c <= '9' ? c - '0' : c - 'a' + 10);
             } else {
                 in_start = false;
-                matched = c == name[matched] ? matched + 1 : c == name[0];
+                is_file |= c == '/';
+                matched = c && c == name[matched] ? matched + 1 : c == name[0];
             }
         }
     }
     syscall(SYS_close, fd);
-    return found;
+    return found ? PCSLOT_OK : count < 0 ? PCSLOT_ERR_IO : PCSLOT_ERR_NOT_FOUND;
 }
 
 /* The kernel's trampoline is the first byte of a page of its own, which stays for good. One
@@ -91,8 +95,9 @@ bool pcs_os_is_return_probe(uintptr_t pc)
     if (PCS_RELAXED(other) == pc || pcs_os_module_find(pc, &module))
         return false;
     int saved_errno = errno;
-    bool found = mapping_is_named(pc, " [uprobes]");
+    pcslot_status status = find_mapping(pc, " [uprobes]");
     errno = saved_errno;
-    PCS_SET_RELAXED(found ? &trampoline : other, pc);
-    return found;
+    if (status != PCSLOT_ERR_IO)
+        PCS_SET_RELAXED(status == PCSLOT_OK ? &trampoline : other, pc);
+    return status == PCSLOT_OK;
 }
