@@ -27,7 +27,9 @@ static value stress(struct task *task, value result, bool is_object)
 value call_helper(struct task *task, const value *arguments, const struct instruction *call)
 {
     pcslot_transition record;
-    pcslot_transition_exit(&task->transitions, &record, __builtin_frame_address(0));
+    /* The address is a shortcut, which is ignored where it does not lead to the caller's sp. */
+    check(pcslot_transition_exit(&task->transitions, &record, __builtin_frame_address(0)),
+          "leave compiled code");
     if (task->vm->trace)
         trace_frames(task);
     if (task->vm->interrupted)

@@ -12,7 +12,7 @@ static int on_entry(pcslot_mcount_entry *entry, void *out)
 
 static void on_return(pcslot_return *ret, void *out)
 {
-    const uintptr_t *result = pcslot_return_register(ret, 0); /* rax, or x0 */
+    const uintptr_t *result = pcslot_return_register(ret, PCSLOT_RESULT_REGISTER);
     if (result) /* else an exception or a longjmp has left the frame */
         fprintf(out, "%#" PRIxPTR "(%d) = %d\n", ret->function, (int)ret->words[0], (int)*result);
 }

@@ -300,7 +300,7 @@ pcslot_layout *codegen_layout(const struct function *function)
     pcslot_layout_desc desc = {
         .size = sizeof desc,
         .kind = PCSLOT_LAYOUT_FRAME_POINTER,
-        .flags = PCSLOT_LAYOUT_SIGNED_B,
+        .flags = PCSLOT_SIGNED_B,
         .saved = saved,
         .saved_count = (size_t)function->register_count,
     };
