@@ -1,7 +1,19 @@
-minivm_tests = tests/examples/minivm.sh tests/examples/minivm_traced.sh
+minivm_tests = tests/examples/minivm.sh tests/examples/minivm_errors.sh
+if OS_POSIX
+minivm_tests += tests/examples/minivm_traced.sh
+endif
+if ARCH_AARCH64
+minivm_tests += tests/examples/minivm_signing.sh
+endif
 TESTS += $(minivm_tests)
 ASAN_TESTS += $(minivm_tests)
-EXTRA_DIST += $(minivm_tests) tests/examples/minivm_common.sh tests/examples/minivm
+EXTRA_DIST += \
+	tests/examples/minivm \
+	tests/examples/minivm.sh \
+	tests/examples/minivm_common.sh \
+	tests/examples/minivm_errors.sh \
+	tests/examples/minivm_signing.sh \
+	tests/examples/minivm_traced.sh
 
 if X86_64_POSIX
 TESTS += tests/examples/tccgc.sh tests/examples/tinytrace.sh

@@ -7,13 +7,33 @@
 minivm=$builddir/examples/minivm/minivm programs=$srcdir/tests/examples/minivm
 unset PCSLOT_RESOLVE
 
+if [[ $host = *mingw* ]]; then
+    need "${WINE:=wine}"
+    # With a DLL, the program is in .libs, and what has its name is libtool's wrapper.
+    [ ! -f "${minivm%/*}/.libs/minivm.exe" ] || minivm=${minivm%/*}/.libs/minivm
+    printf '#!/bin/sh\nexec "%s" "%s.exe" "$@"\n' "$WINE" "$minivm" >minivm
+    chmod +x minivm
+    minivm=$work/minivm
+    export WINEPATH=$libdir WINEDEBUG=-all
+else
+    minivm=$(runnable "$minivm")
+fi
+
+# attempt COMMAND...: gives its status, and leaves what it printed in `out` and `err`.
+attempt() {
+    local status=0
+    timeout 120 "$@" >out 2>err || status=$?
+    [[ $host != *mingw* ]] || sed -i 's/\r$//' out err
+    return $status
+}
+
 # runs PROGRAM COMMAND...: the command, given the program, prints its result. It leaves `err`.
 runs() {
-    local program=$1 got
+    local program=$1
     shift
-    got=$(timeout 120 "$@" "$program" 2>err) || fail "status $? from $* $program: $(<err)"
-    [ "$got" = "$(sed -n '1s/^# prints: //p' "$program" | tr ' ' '\n')" ] ||
-        fail "$* $program printed: $got"
+    attempt "$@" "$program" || fail "status $? from $* $program: $(<err)"
+    [ "$(<out)" = "$(sed -n '1s/^# prints: //p' "$program" | tr ' ' '\n')" ] ||
+        fail "$* $program printed: $(<out)"
     echo "ok: $* $program"
 }
 
