@@ -3,7 +3,14 @@
  *
  * They run while the program's vector registers are unsaved, so this file is compiled to use
  * general registers only, and calls other code only through pcs_keep_results or pcs_keep_all. */
+#include "arch/shortcut.h"
 #include "hook/hook.h"
+
+_Static_assert(PCS_SHORTCUT_PAIRED == PCS_RECORD_PAIRED, "the flag goes into the record as it is");
+
+/* A taken branch costs as much as several instructions, so the usual case must be a straight line.
+ */
+#define COLD __attribute__((noinline, cold))
 
 PCS_INLINE int *errno_place(void)
 {
@@ -22,10 +29,13 @@ static void attach(void *argument, void *vectors)
     struct request *request = argument;
     struct pcs_session session;
     pcs_session_start(&session, 0);
-    request->status = pcs_hook_attach(&session, pcs_site_at(request->slot), request->hook);
+    struct pcs_site site;
+    request->status = pcs_site_find(request->slot, &site);
+    if (request->status == PCSLOT_OK)
+        request->status = pcs_hook_attach(&session, site, request->hook);
 }
 
-static PCS_NOINLINE pcslot_status hook_slowly(uintptr_t *slot, const pcslot_hook *hook)
+static COLD pcslot_status hook_slowly(uintptr_t *slot, const pcslot_hook *hook)
 {
     struct request request;
     request.slot = slot;
@@ -37,29 +47,40 @@ static PCS_NOINLINE pcslot_status hook_slowly(uintptr_t *slot, const pcslot_hook
     return request.status;
 }
 
-PCS_INLINE bool hook_quickly(uintptr_t *slot, const pcslot_hook *hook)
+/* For an unsigned slot that is its own key. With a link register, only a walk can tell that. */
+PCS_INLINE bool hook_quickly(uintptr_t *slot, const pcslot_hook *hook, uintptr_t link)
 {
+    if (PCS_UNLIKELY(pcs_this_thread.changing))
+        return false;
     uintptr_t *outer = pcs_change_begin(slot);
     pcs_cell *cell = pcs_stash_cell(slot);
-    struct pcs_record *spare = cell ? *cell : NULL;
+    struct pcs_record *spare = PCS_LIKELY(cell) ? *cell : NULL;
     uintptr_t pc = *slot;
     /* A kernel return probe's trampoline starts a page. */
-    bool ordinary = spare && !(spare->link & PCS_RECORD_LIVE) && pc % PCS_PAGE &&
-                    pc != (uintptr_t)pcs_trampoline && !pcs_other_tracers() &&
-                    !pcs_arch_shadow_stack();
-    if (PCS_LIKELY(ordinary)) {
-        pcs_record_fill(spare, hook, pc, 0);
-        *slot = (uintptr_t)pcs_trampoline;
+    if (PCS_UNLIKELY(!spare) || PCS_UNLIKELY(spare->link & PCS_RECORD_LIVE) ||
+        PCS_UNLIKELY(pc % PCS_PAGE == 0) || PCS_UNLIKELY(pc == (uintptr_t)pcs_trampoline) ||
+        PCS_UNLIKELY(pcs_other_tracers()) || PCS_UNLIKELY(pcs_arch_shadow_stack())) {
+        pcs_change_end(outer);
+        return false;
     }
+    pcs_record_fill(spare, hook, pc, link);
+    *slot = (uintptr_t)pcs_trampoline;
     pcs_change_end(outer);
-    return ordinary;
+    return true;
 }
 
 pcslot_status pcs_hook_slot(uintptr_t *slot, const pcslot_hook *hook)
 {
     if (PCS_UNLIKELY(!pcs_is_word(slot) || !pcs_hook_is_valid(hook)))
         return PCSLOT_ERR_INVALID;
-    return hook_quickly(slot, hook) ? PCSLOT_OK : hook_slowly(slot, hook);
+    return !PCS_LINK_REGISTER && hook_quickly(slot, hook, 0) ? PCSLOT_OK : hook_slowly(slot, hook);
+}
+
+/* Apart, so that the usual case has no pcslot_hook in memory. */
+static COLD int hook_return_slowly(uintptr_t *slot, pcslot_return_fn on_return, void *data)
+{
+    pcslot_hook hook = {.size = sizeof hook, .on_return = on_return, .data = data};
+    return hook_slowly(slot, &hook);
 }
 
 int pcs_hook_return(uintptr_t *slot, pcslot_return_fn on_return, void *data)
@@ -67,27 +88,52 @@ int pcs_hook_return(uintptr_t *slot, pcslot_return_fn on_return, void *data)
     if (PCS_UNLIKELY(!pcs_is_word(slot) || !on_return))
         return PCSLOT_ERR_INVALID;
     pcslot_hook hook = {.size = sizeof hook, .on_return = on_return, .data = data};
-    return hook_quickly(slot, &hook) ? PCSLOT_OK : hook_slowly(slot, &hook);
+    return !PCS_LINK_REGISTER && hook_quickly(slot, &hook, 0)
+               ? PCSLOT_OK
+               : hook_return_slowly(slot, on_return, data);
 }
 
-PCS_INLINE void deliver(struct pcs_report *report, void *vectors)
+__attribute__((used)) bool pcs_hook_shortcut(uintptr_t *slot, pcslot_return_fn on_return,
+                                             void *data, uintptr_t function, const uintptr_t *words,
+                                             uintptr_t flags)
 {
-    /* Computed twice, as the callback may park this fiber and resume it on another thread. */
-    int saved_errno = *errno_place();
+    pcslot_hook hook = {sizeof hook,          on_return,      data, function,
+                        {words[0], words[1]}, (uint32_t)flags};
+    return hook_quickly(slot, &hook, flags);
+}
+
+static void call_back(void *argument, void *vectors)
+{
+    struct pcs_report *report = argument;
+    int saved = pcs_os_libc_errno();
     report->ret.registers = vectors;
     report->on_return(&report->ret, report->data);
-    *errno_place() = saved_errno;
-}
-
-static void deliver_kept(void *report, void *vectors)
-{
-    int saved = pcs_os_libc_errno();
-    deliver(report, vectors);
     pcs_os_set_libc_errno(saved);
 }
 
 /* `vectors` is not NULL if all vector registers have been saved already. */
-PCS_INLINE struct pcs_detour fire(uintptr_t *slot, void *vectors)
+PCS_INLINE void deliver(struct pcs_report *report, void *vectors)
+{
+    /* Computed twice, as the callback may park this fiber and resume it on another thread. */
+    int saved_errno = *errno_place();
+    if (PCS_LIKELY(report->ret.flags & PCSLOT_HOOK_GENERAL_ONLY))
+        report->on_return(&report->ret, report->data);
+    else if (vectors)
+        call_back(report, vectors);
+    else if (PCS_UNLIKELY(report->ret.flags & PCSLOT_HOOK_KEEP_ALL))
+        pcs_keep_all(report, call_back);
+    else
+        pcs_keep_results(report, call_back);
+    *errno_place() = saved_errno;
+}
+
+/* With no target, `outer` only says whether the trampoline should leave by a return. */
+PCS_INLINE struct pcs_detour no_detour(uintptr_t link)
+{
+    return (struct pcs_detour){0, (uintptr_t *)(link & PCS_RECORD_PAIRED)};
+}
+
+static PCS_NOINLINE struct pcs_detour fire(uintptr_t *slot, void *vectors)
 {
     uintptr_t *outer = pcs_change_begin(slot);
     pcs_cell *cell = pcs_stash_cell(slot);
@@ -120,16 +166,34 @@ PCS_INLINE struct pcs_detour fire(uintptr_t *slot, void *vectors)
     if (PCS_UNLIKELY(own))
         pcs_set_reporting(true);
     pcs_change_end(outer);
-
-    if (vectors || link & PCSLOT_HOOK_GENERAL_ONLY)
-        deliver(&report, link & PCSLOT_HOOK_GENERAL_ONLY ? NULL : vectors);
-    else if (link & PCSLOT_HOOK_KEEP_ALL)
-        pcs_keep_all(&report, deliver_kept);
-    else
-        pcs_keep_results(&report, deliver_kept);
+    deliver(&report, vectors);
     if (PCS_UNLIKELY(own))
         pcs_set_reporting(false);
-    return (struct pcs_detour){0, NULL};
+    return no_detour(link);
+}
+
+/* The same, for a slot with one hook of a tracer's, outside any other change. */
+PCS_INLINE struct pcs_detour fire_quickly(uintptr_t *slot)
+{
+    if (PCS_UNLIKELY(pcs_this_thread.changing))
+        return fire(slot, NULL);
+    uintptr_t *outer = pcs_change_begin(slot);
+    pcs_cell *cell = pcs_stash_cell(slot);
+    struct pcs_record *record = PCS_LIKELY(cell) ? *cell : NULL;
+    uintptr_t link = PCS_LIKELY(record) ? record->link : 0;
+    if (PCS_UNLIKELY((link & ~(PCS_RECORD_PAIRED | PCS_RECORD_PUBLIC)) != PCS_RECORD_LIVE) ||
+        PCS_UNLIKELY(record->function == PCS_OWN_HOOK)) {
+        pcs_change_end(outer);
+        return fire(slot, NULL);
+    }
+    struct pcs_report report;
+    pcs_report_fill(&report, record, slot, record->pc, PCSLOT_RETURNED);
+    *slot = record->pc;
+    PCS_SIGNAL_FENCE();
+    record->link = 0;
+    pcs_change_end(outer);
+    deliver(&report, NULL);
+    return no_detour(link);
 }
 
 struct firing {
@@ -156,6 +220,6 @@ pcs_hook_fire(uintptr_t *slot)
     return (struct pcs_detour){firing.detour.target, firing.detour.outer};
 #else
     (void)fire_kept;
-    return fire(slot, NULL);
+    return fire_quickly(slot);
 #endif
 }

@@ -74,9 +74,9 @@ FRAMED_FUNCTION \name
 .Lsaved\@:
     stmxcsr PCS_AREA_MXCSR(%rsp)
     fnstcw PCS_AREA_CONTROL(%rsp)
-    fnstsw %ax
-    mov %ax, PCS_AREA_STATUS(%rsp)
-    test $PCS_X87_TOP, %ax
+    fnstsw PCS_AREA_STATUS(%rsp)
+    movzwl PCS_AREA_STATUS(%rsp), %eax
+    test $PCS_X87_TOP, %eax
     jnz .Lsave_x87\@
     movzwl PCS_AREA_CONTROL(%rsp), %eax
     not %eax
@@ -93,7 +93,8 @@ FRAMED_FUNCTION \name
 
     cmpb $0, PCS_AREA_HAS_X87(%rsp)
     jne .Lload_x87\@
-    fnstsw %ax
+    fnstsw PCS_AREA_SCRATCH(%rsp)
+    movzwl PCS_AREA_SCRATCH(%rsp), %eax
     cmp PCS_AREA_STATUS(%rsp), %ax
     jne .Lload_status\@
     fnstcw PCS_AREA_SCRATCH(%rsp)
