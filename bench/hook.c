@@ -1,17 +1,13 @@
-/* What a hooked call costs, in time and in memory. hook.sh has measured the tracers that need a
- * process of their own, and passes their figures. */
+/* What a hooked call costs, in time and in memory.
+ *
+ * Some tracers need a process of their own, so hook.sh lets all take turns: "hook measure" prints
+ * lines of a key and a time, as they do, and "hook report" reads all those lines. */
 #include "hook_work.h"
 
 #include <pcslot/mcount.h>
-#include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define LIVE_HOOKS 50000
-#define SCALING_ROUNDS 15
-#define SCALING_RUNS 500
 
 static long returns;
 
@@ -40,15 +36,13 @@ DEFINE_FIB(by_return, , pcslot_hook_return(OWN_SLOT(), hook.on_return, NULL))
 DEFINE_FIB(by_slot, , pcslot_hook_slot(OWN_SLOT(), &hook))
 DEFINE_FIB(patchable, __attribute__((patchable_function_entry(5))), )
 
-static double per_call(const char *name, void (*run)(void))
+static void print_time(const char *key, void (*run)(void))
 {
-    double time = measure(run) / FIB_CALLS;
-    row(name, time);
-    return time;
+    printf("%s %f\n", key, measure(run) / FIB_CALLS);
 }
 
 /* These two first check, with a callback that counts, that every call is hooked. */
-static double with_hook(const char *name, void (*run)(void), uint32_t flags)
+static void with_hook(const char *key, void (*run)(void), uint32_t flags)
 {
     returns = 0;
     hook.flags = flags;
@@ -56,16 +50,17 @@ static double with_hook(const char *name, void (*run)(void), uint32_t flags)
     run();
     CHECK(returns == FIB_CALLS);
     hook.on_return = ignore_return;
-    return per_call(name, run);
+    print_time(key, run);
 }
 
 static void attach(pcslot_return_fn on_return, uint32_t flags)
 {
-    pcslot_mcount_tracer tracer = {sizeof tracer, accept_entry, on_return, NULL, flags};
+    pcslot_mcount_tracer tracer = {
+        .size = sizeof tracer, .on_entry = accept_entry, .on_exit = on_return, .flags = flags};
     CHECK_OK(pcslot_mcount_attach(&tracer));
 }
 
-static double with_entry(const char *name, uint32_t flags)
+static void with_entry(const char *key, uint32_t flags)
 {
     returns = 0;
     attach(count_return, flags);
@@ -73,123 +68,77 @@ static double with_entry(const char *name, uint32_t flags)
     CHECK(returns == FIB_CALLS);
     CHECK_OK(pcslot_mcount_detach(0));
     attach(ignore_return, flags);
-    double time = per_call(name, run_patchable);
+    print_time(key, run_patchable);
     CHECK_OK(pcslot_mcount_detach(0));
-    return time;
 }
 
-static void compare_calls(double filtered, double recorded, double calltrace, double xray)
+static void measure_calls(void)
 {
-    table("A call of a tiny recursive function, empty callbacks", "ns a call");
-    per_call("no hook", run_bare);
-    double plain = with_hook("pcslot_hook_return", run_by_return, 0);
-    with_hook("pcslot_hook_slot, general registers only", run_by_slot, PCSLOT_HOOK_GENERAL_ONLY);
-    double all = with_hook("pcslot_hook_slot, keeping all", run_by_slot, PCSLOT_HOOK_KEEP_ALL);
-    CHECK_OK(pcslot_mcount_patch(NULL));
-    per_call("patchable entry, switched off", run_patchable);
-    CHECK_OK(pcslot_mcount_switch((uintptr_t)patchable, 1));
-    double entry = with_entry("patchable entry, general registers only", PCSLOT_HOOK_GENERAL_ONLY);
-    double entry_all = with_entry("patchable entry, keeping all at entry and at exit", 0);
-    if (xray > 0)
-        row("clang's XRay, entry and exit", xray);
-    row("uftrace record -t 1s", filtered);
-    row("calltrace, with timestamps, into memory", calltrace);
-    row("uftrace record", recorded);
-    ratio("pcslot_hook_return against uftrace -t 1s", filtered, plain, 3);
-    ratio("a hook that keeps all against uftrace -t 1s", filtered, all, 1);
-    ratio("patchable entry, general only, against uftrace -t 1s", filtered, entry, 6);
-    ratio("patchable entry, keeping all, against uftrace -t 1s", filtered, entry_all, 1);
-    ratio("calltrace against uftrace record", recorded, calltrace, 4);
+    print_time("bare", run_bare);
+    with_hook("return", run_by_return, 0);
+    with_hook("general", run_by_slot, PCSLOT_HOOK_GENERAL_ONLY);
+    with_hook("all", run_by_slot, PCSLOT_HOOK_KEEP_ALL);
+    print_time("off", run_patchable);
+    pcslot_mcount_switch_all(1);
+    with_entry("entry", PCSLOT_HOOK_GENERAL_ONLY);
+    with_entry("entry-all", 0);
 }
 
-/* Shared between the two workers, be they threads or processes. */
-static struct race {
-    pthread_barrier_t barrier;
-    void (*run)(void);
-    double start[2], end[2];
-} * race;
-
-static void *work(void *number)
+/* The least time that standard input, a file, has for the key, or 0. */
+static double least(const char *key)
 {
-    race->run();
-    pthread_barrier_wait(&race->barrier);
-    race->start[(intptr_t)number] = now_ns();
-    for (int i = 0; i < (quick ? 1 : SCALING_RUNS); i++)
-        race->run();
-    race->end[(intptr_t)number] = now_ns();
-    return NULL;
-}
-
-/* Lowers `best` to the time from the first worker's start to the last one's end. */
-static void run_two(bool threads, double *best)
-{
-    pthread_t thread;
-    pid_t child = threads ? 1 : fork();
-    int status;
-    CHECK(child >= 0);
-    if (child == 0) {
-        work((void *)1);
-        _exit(0);
+    char line[80];
+    size_t length = strlen(key);
+    double best = 0;
+    CHECK(fseek(stdin, 0, SEEK_SET) == 0);
+    while (fgets(line, sizeof line, stdin)) {
+        if (strncmp(line, key, length) != 0 || line[length] != ' ')
+            continue;
+        double time = strtod(line + length, NULL);
+        best = best > 0 && best < time ? best : time;
     }
-    if (threads)
-        CHECK(pthread_create(&thread, NULL, work, (void *)1) == 0);
-    work(NULL);
-    if (threads)
-        CHECK(pthread_join(thread, NULL) == 0);
-    else
-        CHECK(waitpid(child, &status, 0) == child && status == 0);
-    double time =
-        race->end[race->end[1] > race->end[0]] - race->start[race->start[1] < race->start[0]];
-    *best = *best > 0 && *best < time ? *best : time;
+    return best;
 }
 
-static void compare_scaling(const char *title, void (*run)(void))
+static void compare(const char *name, const char *peer, const char *ours, double target)
 {
-    double threads = 0;
-    double processes = 0;
-    race->run = run;
-    for (int round = 0; round < (quick ? 1 : SCALING_ROUNDS); round++) {
-        run_two(true, &threads);
-        run_two(false, &processes);
-    }
-    double calls = 2.0 * FIB_CALLS * (quick ? 1 : SCALING_RUNS);
-    table(title, "ns a call");
-    row("two processes", processes / calls);
-    row("two threads", threads / calls);
-    ratio("threads against processes", processes, threads, 0.9);
+    CHECK(least(peer) > 0 && least(ours) > 0);
+    ratio(name, least(peer), least(ours), target);
 }
 
-static void compare_scalings(void)
+static void report_calls(void)
 {
-    pthread_barrierattr_t shared;
-    race = mmap(NULL, sizeof *race, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(race != MAP_FAILED && pthread_barrierattr_init(&shared) == 0);
-    CHECK(pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED) == 0);
-    CHECK(pthread_barrier_init(&race->barrier, &shared, 2) == 0);
-    compare_scaling("Two workers in pcslot_hook_return", run_by_return);
+    table("Hooking a tiny recursive function, with empty callbacks", "ns a call");
+    row("No hook", least("bare"));
+    row("A patchable entry that is switched off", least("off"));
+    compare("pcslot_hook_return against uftrace -t 1s", "filtered", "return", 3);
+    compare("A general-registers hook against uftrace -t 1s", "filtered", "general", 0);
+    compare("A hook that keeps all against uftrace -t 1s", "filtered", "all", 1);
+    compare("Patchable entry, cheapest mode, against uftrace -t 1s", "filtered", "entry", 6);
+    compare("Patchable entry, keeping all, against uftrace -t 1s", "filtered", "entry-all", 1);
+    if (least("xray") > 0)
+        compare("Patchable entry, cheapest mode, against XRay", "xray", "entry", 0);
+    table("Recording every call of that function, with timestamps", "ns a call");
+    compare("calltrace against uftrace record, -pg", "uftrace-pg", "calltrace-pg", 4);
+    compare("calltrace against uftrace record, patchable entries", "uftrace-patchable",
+            "calltrace-patchable", 4);
+}
+
+static void report_scaling(void)
+{
+    table("Two threads that hook, against two processes", "ns a call");
+    two_workers("Two threads in pcslot_hook_return", run_by_return, FIB_CALLS);
+    pcslot_mcount_switch_all(1);
     attach(ignore_return, PCSLOT_HOOK_GENERAL_ONLY);
-    compare_scaling("Two workers in the patchable entry", run_patchable);
+    two_workers("Two threads in a patchable entry", run_patchable, FIB_CALLS);
     CHECK_OK(pcslot_mcount_detach(0));
-}
-
-static NOINLINE double resident_bytes(void)
-{
-    char line[128];
-    double kilobytes = 0;
-    FILE *file = fopen("/proc/self/smaps_rollup", "r");
-    CHECK(file);
-    while (fgets(line, sizeof line, file))
-        if (strncmp(line, "Anonymous:", 10) == 0)
-            kilobytes = strtod(line + 10, NULL);
-    fclose(file);
-    return kilobytes * 1024;
 }
 
 static NOINLINE double descend(int depth, bool hooked)
 {
     if (hooked && pcslot_hook_return(OWN_SLOT(), ignore_return, NULL) != PCSLOT_OK)
         abort();
-    double bytes = depth > 1 ? descend(depth - 1, hooked) : resident_bytes();
+    double bytes = depth > 1 ? descend(depth - 1, hooked) : anonymous_bytes();
     NO_TAIL_CALL();
     return bytes;
 }
@@ -200,21 +149,23 @@ static void report_memory(void)
     double bytes = (descend(LIVE_HOOKS, true) - stack_alone) / LIVE_HOOKS;
     CHECK(bytes > 0);
     table("50,000 live hooks in a recursion", "bytes a hook");
-    row("resident memory: records and their table", bytes);
-    ratio("96 bytes against that", 96, bytes, 1);
+    limit("A hook's record and its share of the table", bytes, 96);
 }
 
 int main(int argc, char **argv)
 {
     bench_start(argc, argv);
-    if (argc < 5) {
-        fputs("usage: hook UFTRACE-FILTERED UFTRACE CALLTRACE XRAY [--quick]; see hook.sh\n",
-              stderr);
+    const char *task = argc > 1 ? argv[1] : "";
+    CHECK_OK(pcslot_mcount_patch(NULL));
+    if (strcmp(task, "measure") == 0) {
+        measure_calls();
+    } else if (strcmp(task, "report") == 0) {
+        report_calls();
+        report_scaling();
+        report_memory();
+    } else {
+        fputs("usage: hook measure|report [--quick]; see hook.sh\n", stderr);
         return 2;
     }
-    compare_calls(strtod(argv[1], NULL), strtod(argv[2], NULL), strtod(argv[3], NULL),
-                  strtod(argv[4], NULL));
-    compare_scalings();
-    report_memory();
     return 0;
 }

@@ -26,6 +26,6 @@ int main(int argc, char **argv)
     CHECK(__xray_set_handler(count) && __xray_patch() == 1);
     run_fib();
     CHECK(events == 2L * FIB_CALLS && __xray_set_handler(ignore));
-    printf("%f\n", measure(run_fib) / FIB_CALLS);
+    printf("xray %f\n", measure(run_fib) / FIB_CALLS);
     return 0;
 }
