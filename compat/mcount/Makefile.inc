@@ -13,7 +13,8 @@ MCOUNT_CPPFLAGS = $(LIB_CPPFLAGS) \
 
 # Code that runs while the program's vector registers are unsaved.
 noinst_LTLIBRARIES += libmcount-general.la
-libmcount_general_la_SOURCES = compat/mcount/dispatch.c compat/mcount/switches.c
+libmcount_general_la_SOURCES = compat/mcount/dispatch.c compat/mcount/switches.c \
+	compat/mcount/x86_64/entries.c
 libmcount_general_la_CPPFLAGS = $(MCOUNT_CPPFLAGS)
 libmcount_general_la_CFLAGS = $(LIB_CFLAGS) -mgeneral-regs-only
 
@@ -29,12 +30,14 @@ libpcslot_mcount_la_SOURCES = \
 	compat/mcount/barrier.c \
 	compat/mcount/frames.c \
 	compat/mcount/modules.c \
-	compat/mcount/patch_x86_64.c \
 	compat/mcount/private.h \
 	compat/mcount/seats.c \
 	compat/mcount/sites.c \
-	compat/mcount/stubs_x86_64.S \
 	compat/mcount/tracer.c \
+	compat/mcount/x86_64/patch.c \
+	compat/mcount/x86_64/shortcut.c \
+	compat/mcount/x86_64/stubs.S \
+	lib/arch/shortcut.h \
 	lib/arch/x86_64/saved.c \
 	lib/arch/x86_64/vectors.S
 

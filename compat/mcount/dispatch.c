@@ -6,17 +6,21 @@
 
 #include <unwind.h>
 
-#define UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
-
-#define SMALLEST_PAGE 4096
-
 struct pcs_mcount_state pcs_mcount;
+
+bool pcs_mcount_no_shortcut(uintptr_t *slot, pcslot_return_fn on_return, void *data,
+                            uintptr_t function, const uintptr_t *words, uintptr_t flags)
+{
+    (void)slot, (void)on_return, (void)data, (void)function, (void)words, (void)flags;
+    return false;
+}
 
 struct call {
     pcslot_mcount_entry entry;
-    struct pcs_stub_frame *frame;
+    uintptr_t *stub;
     void *vectors;
     uintptr_t session;
+    uintptr_t pairing;
 };
 
 /* An exception that leaves a callback ends it. A personality routine learns that at no cost to
@@ -84,126 +88,121 @@ static void report_unhooked(void *argument, void *vectors)
     tracer->on_exit(&ret, tracer->data);
 }
 
-PCS_INLINE void offer(struct call *call, void *vectors)
+static PCS_NOINLINE void hook_slowly(struct call *call)
+{
+    pcslot_hook hook;
+    hook.size = sizeof hook;
+    hook.on_return = pcs_mcount_leave;
+    hook.data = (void *)call->session;
+    hook.function = call->entry.function;
+    hook.words[0] = call->entry.words[0];
+    hook.words[1] = call->entry.words[1];
+    hook.flags = pcs_mcount.tracer.flags;
+    if (pcslot_hook_slot(call->entry.slot, &hook) != PCSLOT_OK)
+        pcs_keep_all(&call->entry, report_unhooked);
+}
+
+/* True if the call has been hooked by the shortcut. */
+PCS_INLINE bool offer(struct call *call, void *vectors)
 {
     const pcslot_mcount_tracer *tracer = &pcs_mcount.tracer;
-    int saved_errno = *pcs_mcount_thread.errno_place;
+    pcslot_mcount_entry *entry = &call->entry;
+    int *errno_place = pcs_mcount_thread.errno_place;
+    int saved_errno = *errno_place;
+    bool quick = false;
     call->vectors = vectors;
-    if (tracer->on_entry(&call->entry, tracer->data)) {
-        pcslot_hook hook;
-        hook.size = sizeof hook;
-        hook.on_return = pcs_mcount_leave;
-        hook.data = (void *)call->session;
-        hook.function = call->entry.function;
-        hook.words[0] = call->entry.words[0];
-        hook.words[1] = call->entry.words[1];
-        hook.flags = tracer->flags;
-        if (PCS_UNLIKELY(pcslot_hook_slot(call->entry.slot, &hook) != PCSLOT_OK))
-            pcs_keep_all(&call->entry, report_unhooked);
+    if (PCS_LIKELY(tracer->on_entry(entry, tracer->data) && tracer->on_exit)) {
+        quick = pcs_mcount.shortcut(entry->slot, pcs_mcount_leave, (void *)call->session,
+                                    entry->function, entry->words, tracer->flags | call->pairing);
+        if (PCS_UNLIKELY(!quick))
+            hook_slowly(call);
     }
-    *pcs_mcount_thread.errno_place = saved_errno;
+    *errno_place = saved_errno;
+    return quick;
 }
 
-static void offer_kept(void *call, void *vectors)
+static void offer_kept(void *argument, void *vectors)
 {
-    offer(call, vectors);
+    struct call *call = argument;
+    if (!offer(call, vectors))
+        call->pairing = 0;
 }
 
-static PCS_NOINLINE uintptr_t *find_slot(const struct pcs_stub_frame *frame)
+static PCS_NOINLINE uintptr_t *find_slot(const uintptr_t *stub)
 {
     struct pcs_slot_query query;
-    query.stub = frame;
+    query.stub = stub;
     pcs_keep_all(&query, pcs_mcount_find_slot);
     return query.slot;
 }
 
-/* `slot` is NULL if only a walk can tell. `vectors` is not NULL if they have been saved already. */
-PCS_INLINE void enter(struct pcs_stub_frame *frame, uintptr_t *slot, void *vectors)
+/* `vectors` is not NULL if they have been saved already. */
+PCS_INLINE bool enter(uintptr_t *stub, uintptr_t *slot, uintptr_t pairing, void *vectors)
 {
     if (!PCS_RELAXED(&pcs_mcount.session))
-        return;
+        return false;
+    struct call call;
+    call.stub = stub;
+    call.pairing = pairing;
+    call.entry.size = sizeof call.entry;
+    call.entry.function = *stub;
+    call.entry.slot = slot;
+    call.entry.words[0] = 0;
+    call.entry.words[1] = 0;
     struct pcs_seat *seat = pcs_mcount_thread.seat;
     if (PCS_UNLIKELY(!seat || PCS_RELAXED(&seat->inside))) {
         seat = seat_slowly(__builtin_dwarf_cfa());
         if (!seat)
-            return;
+            return false;
     }
-    struct call call;
     call.session = begin_callback(seat);
-    call.frame = frame;
-    call.entry.size = sizeof call.entry;
-    call.entry.function = (uintptr_t)frame->pc;
-    call.entry.slot = PCS_LIKELY(slot) ? slot : find_slot(frame);
-    call.entry.words[0] = 0;
-    call.entry.words[1] = 0;
-    if (PCS_LIKELY(call.session && call.entry.slot)) {
-        if (pcs_mcount.tracer.flags & PCSLOT_HOOK_GENERAL_ONLY)
-            offer(&call, NULL);
-        else if (vectors)
+    if (PCS_UNLIKELY(!call.entry.slot))
+        call.entry.slot = find_slot(call.stub);
+    bool paired;
+    if (PCS_UNLIKELY(!call.session || !call.entry.slot)) {
+        paired = false;
+    } else if (PCS_LIKELY(pcs_mcount.tracer.flags & PCSLOT_HOOK_GENERAL_ONLY)) {
+        paired = offer(&call, NULL);
+    } else {
+        if (vectors)
             offer_kept(&call, vectors);
         else
             pcs_keep_all(&call, offer_kept);
+        paired = call.pairing;
     }
     end_callback(seat);
+    return paired;
 }
 
 struct arrival {
-    struct pcs_stub_frame *frame;
+    uintptr_t *stub;
     uintptr_t *slot;
+    uintptr_t pairing;
 };
 
 static void enter_kept(void *argument, void *vectors)
 {
-    const struct arrival *arrival = argument;
-    enter(arrival->frame, arrival->slot, vectors);
+    struct arrival *arrival = argument;
+    arrival->pairing = enter(arrival->stub, arrival->slot, arrival->pairing, vectors);
 }
 
-UNSANITIZED PCS_INLINE void arrive(struct pcs_stub_frame *frame, uintptr_t *slot)
+PCS_UNSANITIZED __attribute__((used)) bool pcs_mcount_enter(uintptr_t *stub, uintptr_t *slot,
+                                                            uintptr_t pairing)
 {
 #if PCS_SANITIZED
     /* pcs_keep_all is ready only after the first attach. An atomic load could be a call here. */
     if (!*(volatile uintptr_t *)&pcs_mcount.session)
-        return;
+        return false;
     struct arrival arrival;
-    arrival.frame = frame;
+    arrival.stub = stub;
     arrival.slot = slot;
+    arrival.pairing = pairing;
     pcs_keep_all(&arrival, enter_kept);
+    return arrival.pairing;
 #else
     (void)enter_kept;
-    enter(frame, slot, NULL);
+    return enter(stub, slot, pairing, NULL);
 #endif
-}
-
-UNSANITIZED void pcs_mcount_enter(struct pcs_stub_frame *frame, uintptr_t *slot)
-{
-    arrive(frame, slot);
-}
-
-UNSANITIZED void pcs_mcount_enter_early(struct pcs_stub_frame *frame)
-{
-    /* In a nested function, gcc puts the call between push %r10 and pop %r10. */
-    bool pushed = frame->pc[0] == 0x41 && frame->pc[1] == 0x5a;
-    arrive(frame, (uintptr_t *)(frame + 1) + pushed);
-}
-
-/* When gcc realigns a frame by way of a register, the word above the saved frame pointer is only a
- * copy of the return address. That register, r10 or r13, still holds the caller's sp. This says
- * whether a value could be such an sp: at most one alignment and two words above the copy. */
-UNSANITIZED PCS_INLINE bool may_be_realigned(const uintptr_t *copy, uintptr_t sp)
-{
-    uintptr_t aligned = (uintptr_t)(copy + 1);
-    if (PCS_LIKELY(sp - aligned - 1 >= (aligned & -aligned) + 2 * PCS_WORD) || sp % PCS_WORD)
-        return false;
-    const uintptr_t *slot = (const uintptr_t *)sp - 1;
-    bool readable = ((uintptr_t)slot ^ (uintptr_t)copy) < SMALLEST_PAGE;
-    return !readable || *slot == *copy;
-}
-
-UNSANITIZED void pcs_mcount_enter_late(struct pcs_stub_frame *frame, uintptr_t r13)
-{
-    uintptr_t *slot = frame->fp + 1;
-    bool unsure = may_be_realigned(slot, frame->r10) || may_be_realigned(slot, r13);
-    arrive(frame, unsure ? NULL : slot);
 }
 
 /* A callback has unhooked a frame, or a new hook has found a dead one. The mark that is there may
@@ -238,10 +237,7 @@ void pcs_mcount_leave(pcslot_return *ret, void *session)
 
 uintptr_t *pcslot_mcount_argument(pcslot_mcount_entry *entry, unsigned index)
 {
-    if (!entry)
-        return NULL;
-    return index < PCS_ARGUMENT_REGISTERS ? &((struct call *)entry)->frame->arguments[index]
-                                          : entry->slot + 1 + (index - PCS_ARGUMENT_REGISTERS);
+    return entry ? pcs_stub_argument(((struct call *)entry)->stub, entry->slot, index) : NULL;
 }
 
 void *pcslot_mcount_vector(pcslot_mcount_entry *entry, unsigned number)

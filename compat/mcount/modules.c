@@ -42,7 +42,7 @@ static void forget_unloaded(int memory)
 static bool is_patched(const struct dl_phdr_info *module)
 {
     for (const struct pcs_patch *patch = pcs_patches; patch; patch = patch->next)
-        if (pcs_module_holds(module, patch->switches[0].site, PCS_SITE_SIZE, PF_X))
+        if (pcs_module_holds(module, patch->switches[0].function, 1, PF_X))
             return true;
     return false;
 }

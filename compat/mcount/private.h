@@ -1,45 +1,46 @@
 /* What the files of libpcslot-mcount share.
  *
  * Of libpcslot it uses the public API, and its own renamed copy of the code that saves vector
- * registers (see Makefile.inc). */
+ * registers (see Makefile.inc).
+ *
+ * `stub` is always the address of an entry stub's own return address, which is the top word of its
+ * frame. */
 #ifndef PCS_MCOUNT_PRIVATE_H
 #define PCS_MCOUNT_PRIVATE_H
 
 #include "arch/arch.h"
+#include "arch/shortcut.h"
 
 #include <link.h>
 #include <pcslot/mcount.h>
 
 #pragma GCC visibility push(hidden)
 
-/* ---- stubs_x86_64.S ---- */
+#define PCS_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 
-#define PCS_ARGUMENT_REGISTERS 6
+/* ---- The platform's stubs.S, entries.c and shortcut.c ---- */
 
-/* A stub's frame. */
-struct pcs_stub_frame {
-    uintptr_t arguments[PCS_ARGUMENT_REGISTERS];
-    uintptr_t r10, r11, flags, rax;
-    uintptr_t *fp;
-    const uint8_t *pc;
-};
-
-extern const char pcs_mcount_on[];  /* the stub for a patched entry */
-extern const char pcs_mcount_off[]; /* only returns */
+extern const char pcs_mcount_on[]; /* the stub for a patched entry */
 extern const char pcs_mcount_generated[];
+
+uintptr_t *pcs_stub_argument(uintptr_t *stub, uintptr_t *slot, unsigned index);
+/* NULL if there is none. */
+pcs_shortcut_fn *pcs_mcount_find_shortcut(void);
 
 /* ---- dispatch.c ---- */
 
 /* `tracer` changes only while `session` is 0 and no callback runs. Each attach has a new number. */
 extern struct pcs_mcount_state {
     _Alignas(64) _Atomic uintptr_t session;
+    pcs_shortcut_fn *shortcut;
     pcslot_mcount_tracer tracer;
 } pcs_mcount;
 
-/* Called by the stubs: with a known slot, from __fentry__ and from mcount. */
-void pcs_mcount_enter(struct pcs_stub_frame *frame, uintptr_t *slot);
-void pcs_mcount_enter_early(struct pcs_stub_frame *frame);
-void pcs_mcount_enter_late(struct pcs_stub_frame *frame, uintptr_t r13);
+pcs_shortcut_fn pcs_mcount_no_shortcut;
+
+/* Called by the stubs. `slot` is NULL if only a walk can tell. `pairing` is 0 or
+ * PCS_SHORTCUT_PAIRED, and in that case true means that the stub must leave through the lead-in. */
+bool pcs_mcount_enter(uintptr_t *stub, uintptr_t *slot, uintptr_t pairing);
 /* The callback of every hook. Its data is the session. */
 void pcs_mcount_leave(pcslot_return *ret, void *session);
 
@@ -66,7 +67,7 @@ void pcs_seats_after_fork(void);
 
 /* Takes a struct pcs_slot_query, and stores the slot of the stub's caller, or NULL. */
 struct pcs_slot_query {
-    const struct pcs_stub_frame *stub;
+    const uintptr_t *stub;
     uintptr_t *slot;
 };
 void pcs_mcount_find_slot(void *argument, void *vectors);
@@ -92,14 +93,16 @@ pcslot_status pcs_sites_read(const struct dl_phdr_info *module, struct pcs_sites
 bool pcs_module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size,
                       unsigned flags);
 
-/* ---- patch_x86_64.c ---- */
+/* ---- The platform's patch.c ---- */
 
 #define PCS_SITE_SIZE 5
 
 struct pcs_switch {
-    _Atomic(const char *) target; /* pcs_mcount_on or pcs_mcount_off */
-    uintptr_t site;
+    _Atomic uintptr_t target; /* `on` or `off` */
+    uintptr_t on;
+    uintptr_t off;
     uintptr_t function;
+    uintptr_t resume; /* the end of the entry */
 };
 
 /* The patched entries of one module. It lies in `mapping`, after the thunks. */
@@ -108,7 +111,8 @@ struct pcs_patch {
     void *mapping;
     size_t mapping_size;
     pcslot_code thunks;
-    int32_t distance; /* the operand of every entry's call */
+    int32_t distance; /* the operand of every entry's jump */
+    const char *stub; /* pcs_mcount_on */
     size_t count;
     struct pcs_switch switches[];
 };

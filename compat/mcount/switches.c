@@ -12,7 +12,7 @@ static struct pcs_switch *find(struct pcs_patch *patch, uintptr_t function)
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         struct pcs_switch *entry = &patch->switches[middle];
-        if (function == entry->function || function == entry->site + PCS_SITE_SIZE)
+        if (function == entry->function || function == entry->resume)
             return entry;
         if (function < entry->function)
             high = middle;
@@ -29,7 +29,7 @@ pcslot_status pcslot_mcount_switch(uintptr_t function, int on)
     for (struct pcs_patch *patch = pcs_patches; patch && !entry; patch = patch->next)
         entry = find(patch, function);
     if (entry)
-        PCS_SET_RELAXED(&entry->target, on ? pcs_mcount_on : pcs_mcount_off);
+        PCS_SET_RELAXED(&entry->target, on ? entry->on : entry->off);
     pcs_patch_readers--;
     return entry ? PCSLOT_OK : PCSLOT_ERR_NOT_FOUND;
 }
@@ -38,7 +38,8 @@ void pcslot_mcount_switch_all(int on)
 {
     pcs_patch_readers++;
     for (struct pcs_patch *patch = pcs_patches; patch; patch = patch->next)
-        for (size_t i = 0; i < patch->count; i++)
-            PCS_SET_RELAXED(&patch->switches[i].target, on ? pcs_mcount_on : pcs_mcount_off);
+        for (struct pcs_switch *entry = patch->switches; entry < patch->switches + patch->count;
+             entry++)
+            PCS_SET_RELAXED(&entry->target, on ? entry->on : entry->off);
     pcs_patch_readers--;
 }

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #define PAUSE_NS 100000
+#define DEFAULT_TIMEOUT_MS 10000
 
 /* No callback runs under the lock, and nothing waits under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -20,7 +21,7 @@ static void after_fork(void)
 static bool is_valid(const pcslot_mcount_tracer *tracer)
 {
     const uint32_t both = PCSLOT_HOOK_KEEP_ALL | PCSLOT_HOOK_GENERAL_ONLY;
-    return pcs_struct_ok(tracer, sizeof *tracer) && tracer->on_entry && tracer->on_exit &&
+    return pcs_struct_ok(tracer, sizeof *tracer) && tracer->on_entry && !tracer->reserved &&
            !(tracer->flags & ~(both | PCSLOT_HOOK_TIMED)) && (tracer->flags & both) != both;
 }
 
@@ -32,6 +33,8 @@ static pcslot_status start(const pcslot_mcount_tracer *tracer)
         if (pthread_atfork(NULL, NULL, after_fork) != 0)
             return PCSLOT_ERR_NO_MEMORY;
         pcs_arch_init();
+        pcs_shortcut_fn *shortcut = pcs_mcount_find_shortcut();
+        pcs_mcount.shortcut = shortcut ? shortcut : pcs_mcount_no_shortcut;
     }
     pcs_mcount.tracer = *tracer;
     if (!(tracer->flags & PCSLOT_HOOK_GENERAL_ONLY))
@@ -82,7 +85,7 @@ static bool finish(uintptr_t session)
     return finished;
 }
 
-pcslot_status pcslot_mcount_detach(unsigned timeout_ms)
+pcslot_status pcslot_mcount_detach(uint32_t timeout_ms)
 {
     struct pcs_seat *seat = pcs_mcount_thread.seat;
     if (seat && seat->inside) {
@@ -100,9 +103,9 @@ pcslot_status pcslot_mcount_detach(unsigned timeout_ms)
     pthread_mutex_lock(&lock);
     pcslot_status status = stop(&session);
     pthread_mutex_unlock(&lock);
-    uint64_t deadline = now_ms() + timeout_ms;
+    uint64_t deadline = now_ms() + (timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS);
     while (status == PCSLOT_OK && !finish(session)) {
-        if (now_ms() >= deadline)
+        if (timeout_ms != PCSLOT_FOREVER && now_ms() >= deadline)
             return PCSLOT_ERR_TIMEOUT;
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
     }

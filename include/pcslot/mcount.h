@@ -14,7 +14,8 @@ PCSLOT_BEGIN_DECLS
 /* What the entry callback is told. It is valid during the call only. */
 typedef struct pcslot_mcount_entry {
     size_t size;
-    /* An address inside the function, the same on every call: where it resumes after the stub. */
+    /* Where the function resumes after the stub: the same on every call, and a few bytes past the
+     * function's own address. dladdr() gives that. */
     uintptr_t function;
     /* The function's return slot. pcslot_resolve() of it leads to the caller. */
     uintptr_t *slot;
@@ -31,23 +32,28 @@ typedef struct pcslot_mcount_tracer {
     size_t size;
     pcslot_mcount_entry_fn on_entry;
     /* Called once for each call that on_entry accepted, unless the tracer has detached by then. If
-     * the hook cannot be set, it is called at once, with PCSLOT_UNHOOKED. */
+     * the hook cannot be set, it is called at once, with PCSLOT_UNHOOKED. If it is NULL, no call is
+     * hooked. */
     pcslot_return_fn on_exit;
     void *data;
     /* PCSLOT_HOOK_TIMED, and PCSLOT_HOOK_GENERAL_ONLY if it holds for both callbacks. */
     uint32_t flags;
+    uint32_t reserved; /* zero */
 } pcslot_mcount_tracer;
 
 /* Starts tracing, on all threads. `tracer` is copied. There is one tracer at a time: this gives
- * PCSLOT_ERR_RUNNING until the last one's pcslot_mcount_detach() has succeeded. Thread-safe. */
+ * PCSLOT_ERR_RUNNING until the last one's pcslot_mcount_detach() has succeeded, and
+ * PCSLOT_ERR_INVALID without on_entry or for flags that pcslot_hook_slot() would refuse.
+ * Thread-safe. */
 PCSLOT_API pcslot_status pcslot_mcount_attach(const pcslot_mcount_tracer *tracer);
 
 /* Reports the calls open on the calling stack as PCSLOT_UNHOOKED, stops tracing, and waits for
  * callbacks in progress. After PCSLOT_OK none runs again, and the tracer may be unloaded: calls
  * open on other stacks end unreported. After PCSLOT_ERR_TIMEOUT no new callback starts; call it
  * again. Gives PCSLOT_ERR_STATE from inside a callback or with no tracer, and
- * PCSLOT_ERR_UNSUPPORTED if there are threads and the system refuses membarrier. Thread-safe. */
-PCSLOT_API pcslot_status pcslot_mcount_detach(unsigned timeout_ms);
+ * PCSLOT_ERR_UNSUPPORTED if there are threads and the system refuses membarrier. A timeout of 0
+ * means 10 seconds, and PCSLOT_FOREVER none. Thread-safe. */
+PCSLOT_API pcslot_status pcslot_mcount_detach(uint32_t timeout_ms);
 
 /* The next two give the saved copy of an argument, which the function receives after the callback.
  * With clang's plain -pg the function has taken its arguments already: writing has no effect, and

@@ -173,11 +173,11 @@ static long detach_and_attach(void)
 
 static void test_attaching(void)
 {
-    pcslot_mcount_tracer good = {sizeof good, count_entry, count_exit, &counter, 0};
+    pcslot_mcount_tracer good = {sizeof good, count_entry, count_exit, &counter, 0, 0};
     pcslot_mcount_tracer bad[] = {good, good, good, good, good};
     bad[0].size--;
     bad[1].on_entry = NULL;
-    bad[2].on_exit = NULL;
+    bad[2].reserved = 1;
     bad[3].flags = 0x100;
     bad[4].flags = PCSLOT_HOOK_KEEP_ALL | PCSLOT_HOOK_GENERAL_ONLY;
     for (size_t i = 0; i < COUNT(bad); i++)
@@ -185,6 +185,10 @@ static void test_attaching(void)
     CHECK_STATUS(pcslot_mcount_attach(NULL), PCSLOT_ERR_INVALID);
     CHECK_STATUS(pcslot_mcount_attach(&good), PCSLOT_ERR_RUNNING);
     CHECK(plain(detach_and_attach) == 2 && counted(2, 1));
+    CHECK_OK(pcslot_mcount_detach(0));
+    good.on_exit = NULL;
+    CHECK_OK(pcslot_mcount_attach(&good));
+    CHECK(fib(10) == 55 && counted(FIB_10_CALLS, 0));
 }
 
 int main(int argc, char **argv)

@@ -40,7 +40,7 @@ static inline void count_exit(pcslot_return *ret, void *data)
 
 static inline void attach_counter(uint32_t flags)
 {
-    pcslot_mcount_tracer tracer = {sizeof tracer, count_entry, count_exit, &counter, flags};
+    pcslot_mcount_tracer tracer = {sizeof tracer, count_entry, count_exit, &counter, flags, 0};
     CHECK_OK(pcslot_mcount_attach(&tracer));
 }
 

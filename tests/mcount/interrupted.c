@@ -1,5 +1,5 @@
 /* A program that exits from a signal handler, in the middle of one of calltrace's callbacks. */
-#include "hook/stepping.h"
+#include "step.h"
 #include "traced.h"
 
 #include <dlfcn.h>

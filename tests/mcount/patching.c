@@ -1,6 +1,6 @@
 /* Patching is safe wherever another thread is, and never maps memory writable and executable. */
 #include "counter.h"
-#include "hook/stepping.h"
+#include "step.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

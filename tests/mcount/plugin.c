@@ -15,4 +15,4 @@ static void on_return(pcslot_return *ret, void *data)
     __asm__ volatile(""); /* the call comes back here */
 }
 
-const pcslot_mcount_tracer plugin_tracer = {sizeof plugin_tracer, on_entry, on_return, NULL, 0};
+const pcslot_mcount_tracer plugin_tracer = {sizeof plugin_tracer, on_entry, on_return, NULL, 0, 0};

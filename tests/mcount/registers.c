@@ -77,9 +77,9 @@ static void *try_all(void *wanted_calls)
     return NULL;
 }
 
-static void try_with(pcslot_mcount_entry_fn on_entry, pcslot_return_fn on_exit, uint32_t flags)
+static void try_with(pcslot_mcount_entry_fn on_entry, pcslot_return_fn on_return, uint32_t flags)
 {
-    pcslot_mcount_tracer tracer = {sizeof tracer, on_entry, on_exit, NULL, flags};
+    pcslot_mcount_tracer tracer = {sizeof tracer, on_entry, on_return, NULL, flags, 0};
     pthread_t thread;
     CHECK_OK(pcslot_mcount_attach(&tracer));
     CHECK(pthread_create(&thread, NULL, try_all, (void *)2) == 0);

@@ -1,6 +1,6 @@
 /* A signal at every instruction of a traced call gets a whole walk, and may make traced calls. */
 #include "counter.h"
-#include "hook/stepping.h"
+#include "step.h"
 
 static volatile bool done;
 static int steps;

@@ -11,8 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 30000
-
 static void *plugin;
 static bool loaded; /* not atomic: attaching and detaching must order it */
 static atomic_int calls[2];
@@ -49,7 +47,7 @@ static pcslot_mcount_tracer load(void)
 
 static void unload(void)
 {
-    CHECK_OK(pcslot_mcount_detach(PATIENCE_MS));
+    CHECK_OK(pcslot_mcount_detach(PCSLOT_FOREVER));
     loaded = false;
     CHECK(dlclose(plugin) == 0 && !dlopen("./plugin.so", RTLD_NOW | RTLD_NOLOAD));
 }
@@ -117,7 +115,7 @@ static void test_many_threads(void)
         threads[i] = start_held(hold_at ? hold : one);
     }
     hold_at = -1;
-    CHECK_STATUS(pcslot_mcount_detach(0), PCSLOT_ERR_TIMEOUT);
+    CHECK_STATUS(pcslot_mcount_detach(1), PCSLOT_ERR_TIMEOUT);
     for (size_t i = 0; i < COUNT(threads); i++)
         CHECK(sem_post(&released) == 0);
     unload();

@@ -1,30 +1,33 @@
-/* Turns five bytes of nops into a call, while other threads may be running them.
+/* Turns five bytes of nops into a jump, while other threads may be running them.
  *
  * gcc writes five one-byte nops, and a thread can be stopped between any two for any time. So each
- * byte of the call's operand must be harmless as an instruction. That leaves few operands: all the
+ * byte of the jump's operand must be harmless as an instruction. That leaves few operands: all the
  * entries of a module get the same one, and their thunks lie in a shadow of the module's text at
- * that distance. A thunk jumps through its entry's switch.
+ * that distance. A thunk jumps through its entry's switch: back into the function, or to a herald,
+ * which pushes that address and goes on to the stub.
  *
  * clang writes one five-byte nop. Changing its first byte makes it `test $imm32, %eax`, which takes
- * any operand. In both cases the opcode of the call is written last, and no write needs to be
+ * any operand. In both cases the opcode of the jump is written last, and no write needs to be
  * atomic beyond a byte.
  *
  * Assumes that the arithmetic flags are dead at the start of a function. */
-#include "private.h"
+#include "../private.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define NOP 0x90
 #define TEST_EAX 0xa9
-#define CALL 0xe8
+#define JUMP 0xe9
 #define BREAKPOINT 0xcc
 #define THUNK_SIZE 6
+#define HERALD_SIZE 16
 
 static const uint8_t short_nops[] = {NOP, NOP, NOP, NOP, NOP};
 static const uint8_t long_nop[] = {0x0f, 0x1f, 0x44, 0x00}; /* and any byte */
 static const uint8_t landing[] = {0xf3, 0x0f, 0x1e, 0xfa};  /* endbr64 */
 static const uint8_t jump_through[] = {0xff, 0x25};
+static const uint8_t push_from[] = {0xff, 0x35};
 
 /* nop, cmc, clc, stc, cld; then four segment prefixes, which 64-bit code ignores. Those are for the
  * last byte only, where they give the forward distances that a module at a low address needs. */
@@ -60,7 +63,8 @@ static struct pcs_patch *map_at(const struct pcs_sites *sites, int32_t distance)
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
     uintptr_t shift = PCS_SITE_SIZE + (uintptr_t)(intptr_t)distance;
     uintptr_t low = (sites->at[0] + shift) & -page;
-    uintptr_t high = (sites->at[sites->count - 1] + shift + THUNK_SIZE + page - 1) & -page;
+    uintptr_t end = sites->at[sites->count - 1] + shift + THUNK_SIZE + sites->count * HERALD_SIZE;
+    uintptr_t high = (end + page - 1) & -page;
     size_t size = high - low + sizeof(struct pcs_patch) + sites->count * sizeof(struct pcs_switch);
     if (!low || low >= PCS_ADDRESS_LIMIT || size > INT32_MAX)
         return NULL;
@@ -102,17 +106,33 @@ static uintptr_t function_of(int memory, uintptr_t site)
     return lands ? start : site;
 }
 
+static uintptr_t site_of(const struct pcs_switch *entry)
+{
+    return entry->resume - PCS_SITE_SIZE;
+}
+
+/* Writes an instruction that takes a word from memory, and gives its end. */
+static uintptr_t write_indirect(uintptr_t at, const uint8_t opcode[2], const void *word)
+{
+    int32_t offset = (int32_t)((uintptr_t)word - (at + THUNK_SIZE));
+    memcpy((void *)at, opcode, 2);
+    memcpy((void *)(at + 2), &offset, sizeof offset);
+    return at + THUNK_SIZE;
+}
+
 static void write_thunks(int memory, struct pcs_patch *patch, const struct pcs_sites *sites)
 {
+    patch->stub = pcs_mcount_on;
     for (size_t i = 0; i < patch->count; i++) {
         struct pcs_switch *entry = &patch->switches[i];
-        entry->site = sites->at[i];
-        entry->function = function_of(memory, entry->site);
-        atomic_init(&entry->target, pcs_mcount_off);
-        uintptr_t thunk = entry->site + PCS_SITE_SIZE + (uintptr_t)(intptr_t)patch->distance;
-        int32_t offset = (int32_t)((uintptr_t)&entry->target - (thunk + THUNK_SIZE));
-        memcpy((void *)thunk, jump_through, sizeof jump_through);
-        memcpy((void *)(thunk + sizeof jump_through), &offset, sizeof offset);
+        entry->function = function_of(memory, sites->at[i]);
+        entry->resume = entry->off = sites->at[i] + PCS_SITE_SIZE;
+        entry->on = (uintptr_t)patch - (patch->count - i) * HERALD_SIZE;
+        atomic_init(&entry->target, entry->off);
+        write_indirect(entry->resume + (uintptr_t)(intptr_t)patch->distance, jump_through,
+                       &entry->target);
+        write_indirect(write_indirect(entry->on, push_from, &entry->resume), jump_through,
+                       &patch->stub);
     }
 }
 
@@ -142,22 +162,22 @@ static bool poke(int memory, uintptr_t address, const void *bytes, size_t size)
 }
 
 /* The code is right after every write, so a failure needs no undoing. */
-static pcslot_status write_calls(int memory, const struct pcs_patch *patch, bool *reachable)
+static pcslot_status write_jumps(int memory, const struct pcs_patch *patch, bool *reachable)
 {
     const struct pcs_switch *end = patch->switches + patch->count;
     for (const struct pcs_switch *entry = patch->switches; entry < end; entry++)
-        if (*(const uint8_t *)entry->site != NOP &&
-            !poke(memory, entry->site, &(uint8_t){TEST_EAX}, 1))
+        if (*(const uint8_t *)site_of(entry) != NOP &&
+            !poke(memory, site_of(entry), &(uint8_t){TEST_EAX}, 1))
             return PCSLOT_ERR_PERMISSION;
     if (!pcs_mcount_barrier())
         return PCSLOT_ERR_UNSUPPORTED;
     for (const struct pcs_switch *entry = patch->switches; entry < end; entry++)
-        if (!poke(memory, entry->site + 1, &patch->distance, sizeof patch->distance))
+        if (!poke(memory, site_of(entry) + 1, &patch->distance, sizeof patch->distance))
             return PCSLOT_ERR_PERMISSION;
     if (!pcs_mcount_barrier())
         return PCSLOT_ERR_UNSUPPORTED;
     for (const struct pcs_switch *entry = patch->switches; entry < end; entry++) {
-        if (!poke(memory, entry->site, &(uint8_t){CALL}, 1))
+        if (!poke(memory, site_of(entry), &(uint8_t){JUMP}, 1))
             return PCSLOT_ERR_PERMISSION;
         *reachable = true;
     }
@@ -179,7 +199,7 @@ pcslot_status pcs_patch_create(int memory, struct pcs_sites *sites, struct pcs_p
     bool reachable = false;
     pcslot_status status = seal_thunks(made);
     if (status == PCSLOT_OK)
-        status = write_calls(memory, made, &reachable);
+        status = write_jumps(memory, made, &reachable);
     if (reachable)
         *patch = made;
     else
@@ -190,10 +210,10 @@ pcslot_status pcs_patch_create(int memory, struct pcs_sites *sites, struct pcs_p
 bool pcs_patch_is_in_place(int memory, const struct pcs_patch *patch)
 {
     for (size_t i = 0; i < patch->count; i++) {
-        uint8_t call[PCS_SITE_SIZE];
-        if (pread(memory, call, sizeof call, (off_t)patch->switches[i].site) == sizeof call &&
-            (call[0] == CALL || call[0] == BREAKPOINT) &&
-            memcmp(call + 1, &patch->distance, sizeof patch->distance) == 0)
+        uint8_t jump[PCS_SITE_SIZE];
+        if (pread(memory, jump, sizeof jump, (off_t)site_of(&patch->switches[i])) == sizeof jump &&
+            (jump[0] == JUMP || jump[0] == BREAKPOINT) &&
+            memcmp(jump + 1, &patch->distance, sizeof patch->distance) == 0)
             return true;
     }
     return false;
