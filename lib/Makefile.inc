@@ -112,6 +112,7 @@ libpcslot_la_SOURCES = \
 	lib/walk/iterate.c \
 	lib/walk/plain.c \
 	lib/walk/quick.h \
+	lib/walk/run.h \
 	lib/walk/sampled.c \
 	lib/walk/slots.c \
 	lib/walk/slots.h \

@@ -289,6 +289,26 @@ static uintptr_t mark(uintptr_t sp)
     return 2 * (uintptr_t)count + entries.record->in_exception;
 }
 
+static bool list(struct pcs_listing *listing)
+{
+    struct entries entries;
+    if (!get_entries(&(pcslot_query){.thread = pcs_os_thread_self()}, &entries) ||
+        entries.unwinding || entries.changing)
+        return false;
+    *listing = (struct pcs_listing){entries.count ? entries.record->entries : NULL,
+                                    (size_t)entries.count * pcs_uftrace.entry_size,
+                                    pcs_uftrace.entry_size};
+    const uintptr_t *dummy = entries.count ? &entries.record->dummy_slot : NULL;
+    uintptr_t lowest = UINTPTR_MAX;
+    for (size_t at = 0; at < listing->size; at += listing->stride) {
+        const uintptr_t *slot = ((struct uftrace_entry *)(void *)(listing->oldest + at))->slot;
+        if (slot == dummy || (uintptr_t)slot - 1 >= lowest)
+            return false;
+        lowest = (uintptr_t)slot;
+    }
+    return true;
+}
+
 void pcs_uftrace_init(void)
 {
     static const pcslot_resolver resolver = {
@@ -298,7 +318,7 @@ void pcs_uftrace_init(void)
         .rewritten = rewritten,
         .flags = PCSLOT_RESOLVER_ANY_THREAD,
     };
-    static const struct pcs_built_in operations = {mute, is_busy, is_unwinding, mark};
+    static const struct pcs_built_in operations = {mute, is_busy, is_unwinding, mark, list};
     if (pcs_uftrace_read_image())
         pcs_resolver_build_in(&resolver, &operations);
 }

@@ -1,6 +1,9 @@
 /* Parses CIEs and FDEs, and finds the FDE for an address. */
 #include "dwarf/eh_frame.h"
 
+/* A CIE is read again for each FDE, and copied for each when the code is published. */
+#define MAX_CIE_SIZE 1024
+
 struct encodings {
     uint8_t address;
     uint8_t lsda;
@@ -40,7 +43,7 @@ static bool read_augmentation(const uint8_t *letters, struct pcs_reader data, st
 static bool read_cie(struct pcs_reader cursor, struct pcs_fde *fde, struct encodings *encodings)
 {
     struct pcs_reader body = read_record(&cursor);
-    if (pcs_read_unsigned(&body, 4) != 0)
+    if (body.end - body.at > MAX_CIE_SIZE || pcs_read_unsigned(&body, 4) != 0)
         return false;
     uint8_t version = pcs_read_byte(&body);
     const uint8_t *letters = body.at;

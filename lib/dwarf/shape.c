@@ -6,7 +6,7 @@
 
 _Static_assert(offsetof(struct pcs_shape, saved) == 10, "shapes are compared as bytes");
 
-struct pcs_shape pcs_shapes[PCS_SHAPES];
+struct pcs_shape pcs_shapes[2 * PCS_SHAPES];
 static uint16_t next_in_chain[PCS_SHAPES];
 static _Atomic uint16_t chains[CHAINS];
 static _Atomic unsigned last_taken;

@@ -29,7 +29,8 @@ struct pcs_shape {
 #define PCS_SHAPE_BITS 15
 #define PCS_SHAPES (1u << PCS_SHAPE_BITS)
 
-extern struct pcs_shape pcs_shapes[PCS_SHAPES];
+/* The second half stays empty, so that any 16 bits are a safe index. */
+extern struct pcs_shape pcs_shapes[2 * PCS_SHAPES];
 
 /* The shared copy, or NULL if there is none and `limit` numbers are taken. */
 const struct pcs_shape *pcs_shape_share(const struct pcs_shape *shape, unsigned limit);

@@ -108,6 +108,18 @@ pcslot_status pcs_resolver_install(const pcslot_resolver *resolver, const void *
                                    void *held, pcslot_resolver_id *id);
 pcslot_resolver pcs_resolver_for_v8(pcslot_v8_resolver function, const char *name, uint32_t flags);
 
+/* A tracer's entries for one thread, in descending order of their slots. Each starts like this. */
+struct pcs_listed {
+    uintptr_t *slot;
+    uintptr_t stash;
+};
+
+struct pcs_listing {
+    char *oldest;
+    size_t size; /* in bytes, up to the end of the newest that is still of interest */
+    size_t stride;
+};
+
 /* What the resolver that comes last and stays can do about its tracer, on the calling thread. */
 struct pcs_built_in {
     /* Stops or restarts it, and returns the earlier setting. */
@@ -118,11 +130,17 @@ struct pcs_built_in {
     bool (*is_unwinding)(void);
     /* Says which part of its state will stand still once the call made at `sp` has returned. */
     uintptr_t (*mark)(uintptr_t sp);
+    /* Lists its entries, unless anything about them is unusual. A slot that holds a known return
+     * address then resolves to its newest entry's stash if that is the same, and to itself if it
+     * has no entry. */
+    bool (*list)(struct pcs_listing *listing);
 };
 
 void pcs_resolver_build_in(const pcslot_resolver *resolver, const struct pcs_built_in *operations);
 bool pcs_mute_built_in(bool muted);
 bool pcs_built_in_is_busy(void);
+/* False also if there are other resolvers. */
+bool pcs_built_in_list(struct pcs_listing *listing);
 /* For calling back at a time that the program did not choose. True if it must be unmuted later. */
 bool pcs_mute_built_in_if_unwinding(void);
 uintptr_t pcs_built_in_mark(uintptr_t sp);

@@ -104,6 +104,11 @@ bool pcs_built_in_is_busy(void)
     return built_in && built_in->is_busy();
 }
 
+bool pcs_built_in_list(struct pcs_listing *listing)
+{
+    return PCS_ACQUIRE(&pcs_resolver_roster.active) == 1u << PCS_LAST_SEAT && built_in->list(listing);
+}
+
 bool pcs_mute_built_in_if_unwinding(void)
 {
     return built_in && built_in->is_unwinding() && !built_in->mute(true);

@@ -56,6 +56,8 @@ pcslot_stack pcs_stack_find(const void *address, void **data)
 
 uintptr_t pcs_stack_high(uintptr_t address)
 {
+    if (!PCS_RELAXED(&stacks.levels))
+        return 0;
     uint64_t handle;
     uintptr_t start;
     struct pcs_range *range = pcs_range_find(&stacks, address, &handle, &start);

@@ -46,11 +46,12 @@ struct pcs_view {
 struct pcs_hit {
     const struct pcs_shape *shape;
     uintptr_t size; /* the shape's */
+    size_t number;  /* set by the cache only */
 };
 
 PCS_INLINE struct pcs_hit pcs_hit_of(const struct pcs_shape *shape)
 {
-    return (struct pcs_hit){shape, shape->size};
+    return (struct pcs_hit){shape, shape->size, 0};
 }
 
 /* From a pc to the next one is a chain of dependent operations, whose length sets a walk's speed.
@@ -78,10 +79,10 @@ PCS_INLINE struct pcs_hit pcs_cache_at(const struct pcs_view *view, uint64_t key
     if (PCS_UNLIKELY(entry >> PCS_CACHE_TAG_SHIFT != tag)) {
         entry = PCS_ACQUIRE(&bucket->ways[1]);
         if (entry >> PCS_CACHE_TAG_SHIFT != tag)
-            return pcs_hit_of(pcs_shapes);
+            return (struct pcs_hit){pcs_shapes, 0, 0};
     }
-    struct pcs_hit hit = {&pcs_shapes[(entry >> PCS_CACHE_SIZE_BITS) % PCS_SHAPES],
-                          entry % (1u << PCS_CACHE_SIZE_BITS) * PCS_WORD};
+    size_t number = (entry >> PCS_CACHE_SIZE_BITS) % PCS_SHAPES;
+    struct pcs_hit hit = {&pcs_shapes[number], entry % (1u << PCS_CACHE_SIZE_BITS) * PCS_WORD, number};
     if (PCS_UNLIKELY(!hit.size)) {
         __asm__ volatile("");
         hit.size = hit.shape->size;

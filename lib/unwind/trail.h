@@ -5,7 +5,7 @@
  * for eight frames in a row fill a cache line, which is found by the sp of the first.
  *
  * An entry is a single word that holds its own key, so it is right wherever it is found, and
- * threads can share the table. Only shapes of the kinds PCS_SHAPE_SP and PCS_SHAPE_FP go in. */
+ * threads can share the table. */
 #ifndef PCS_TRAIL_H
 #define PCS_TRAIL_H
 
@@ -24,39 +24,61 @@ typedef _Atomic uint64_t pcs_guess;
 
 extern pcs_guess pcs_trail[PCS_TRAIL_LINES * PCS_TRAIL_RUN];
 
-/* The guess for the frame at `sp`. `next` follows that of the frame before, or is NULL. */
+/* Threads' stacks are often a multiple of the table's span apart. This keeps them apart. */
+PCS_INLINE uintptr_t pcs_trail_shift(uintptr_t sp)
+{
+    return (sp >> 20) * 0x4f20u;
+}
+
+/* The guesses for a frame and those after it. `place` is its sp, plus the shift. */
+PCS_INLINE pcs_guess *pcs_trail_line(uintptr_t place)
+{
+    return &pcs_trail[place / 32 % PCS_TRAIL_LINES * PCS_TRAIL_RUN];
+}
+
+/* The same, where `next` follows the guess for the frame before, or is NULL. */
 PCS_INLINE pcs_guess *pcs_trail_follow(pcs_guess *next, uintptr_t sp)
 {
-    if (PCS_LIKELY((uintptr_t)next % (PCS_TRAIL_RUN * sizeof *next)))
-        return next;
-    /* Threads' stacks are often a multiple of the table's span apart. This keeps them apart. */
-    uintptr_t shift = (sp >> 20) * 0x9e3779b97f4a7c15u >> 40;
-    return &pcs_trail[(sp / 32 + shift) % PCS_TRAIL_LINES * PCS_TRAIL_RUN];
+    return PCS_LIKELY((uintptr_t)next % (PCS_TRAIL_RUN * sizeof *next)) ? next : pcs_trail_line(sp + pcs_trail_shift(sp));
 }
 
-/* Whether the guess is for this pc, in a permanent module. */
+/* Whether the guess is for this pc. If it only seems so, its shape has the kind PCS_SHAPE_NONE. */
 PCS_INLINE bool pcs_trail_hits(uint64_t entry, uintptr_t pc)
 {
-    return entry >> PCS_TRAIL_KEY_SHIFT == pc && (int16_t)entry > 0;
+    return entry >> PCS_TRAIL_KEY_SHIFT == pc;
 }
 
-/* The shape at a return address, by the guess or else by the cache, which then corrects the guess.
- * It has the kind PCS_SHAPE_NONE if neither knows. */
-PCS_INLINE struct pcs_hit pcs_trail_find(const struct pcs_view *view, pcs_guess *guess,
-                                         uintptr_t pc)
+/* The same for a pc in the view's window. It makes the entry fit for pcs_trail_shape. */
+PCS_INLINE bool pcs_trail_hits_window(const struct pcs_view *view, uint64_t *entry, uintptr_t pc)
 {
-    uint64_t entry = PCS_ACQUIRE(guess);
-    if (PCS_LIKELY(pcs_trail_hits(entry, pc)))
-        return pcs_hit_of(&pcs_shapes[(uint16_t)entry]);
-    if (PCS_UNLIKELY(pc >= PCS_ADDRESS_LIMIT))
-        return pcs_hit_of(pcs_shapes);
-    uint64_t key = pcs_view_key(view->windows, pc);
-    uint64_t head = key << PCS_TRAIL_KEY_SHIFT | (key >> PCS_ADDRESS_BITS) * PCS_TRAIL_UNLOADABLE;
-    if ((entry ^ head) < PCS_SHAPES)
-        return pcs_hit_of(&pcs_shapes[entry ^ head]);
+    *entry ^= PCS_TRAIL_UNLOADABLE;
+    return pc - view->windows->start < view->windows->size &&
+           pcs_trail_hits(*entry, pc + view->windows->to_key - PCS_KEY_UNLOADABLE);
+}
+
+PCS_INLINE struct pcs_hit pcs_trail_shape(uint64_t entry)
+{
+    const struct pcs_shape *shape = &pcs_shapes[(uint16_t)entry];
+    __asm__("" : "+r"(shape)); /* or gcc computes it afresh for each member */
+    return pcs_hit_of(shape);
+}
+
+/* Asks the cache for the shape at a return address, and makes that the guess. */
+PCS_INLINE struct pcs_hit pcs_trail_correct(const struct pcs_view *view, pcs_guess *guess,
+                                            uintptr_t pc)
+{
+    if (PCS_UNLIKELY(pc >> PCS_ADDRESS_BITS))
+        return (struct pcs_hit){pcs_shapes, 0, 0};
+    uint64_t key = pc;
+    uint64_t head = pc << PCS_TRAIL_KEY_SHIFT;
+    if (PCS_UNLIKELY(pc - view->windows->start < view->windows->size)) {
+        __asm__ volatile(""); /* a branch, as in pcs_view_key */
+        key += view->windows->to_key;
+        head = key << PCS_TRAIL_KEY_SHIFT | PCS_TRAIL_UNLOADABLE;
+    }
     struct pcs_hit hit = pcs_cache_at(view, key);
-    if (hit.shape->kind == PCS_SHAPE_SP || hit.shape->kind == PCS_SHAPE_FP)
-        PCS_RELEASE(guess, head | (uint64_t)(hit.shape - pcs_shapes));
+    if (PCS_LIKELY(hit.number))
+        PCS_RELEASE(guess, head | hit.number);
     return hit;
 }
 

@@ -3,12 +3,24 @@
  * The inner loop keeps track of no register but the frame pointer. The rare frame that needs
  * another (the lazy binder's, or one with a step callback) makes the walk start again,
  * keeping all. */
-#include "walk/quick.h"
+#include "walk/run.h"
+
+/* One function each, so that each loop has the processor's registers to itself. */
+#define RUNNER(name, how)                                                                       \
+    static PCS_NOINLINE size_t name(struct pcs_walk *walk, pcs_output *out, size_t n, size_t max) \
+    {                                                                                           \
+        pcs_run(walk, out, &n, max, how);                                                       \
+        return n;                                                                               \
+    }
+
+RUNNER(run_pcs, 0)
+RUNNER(run_slots, PCS_RUN_SLOTS)
+RUNNER(run_traced_pcs, PCS_RUN_TRACERS)
+RUNNER(run_traced_slots, PCS_RUN_TRACERS | PCS_RUN_SLOTS)
 
 PCS_INLINE pcslot_status collect(struct pcs_here *here, pcs_output *out, size_t max, bool slots,
                                  size_t *count)
 {
-    const unsigned how = slots ? PCS_RUN_SLOTS : 0;
     struct pcs_walk walk;
     pcslot_status status;
     size_t n;
@@ -16,11 +28,15 @@ PCS_INLINE pcslot_status collect(struct pcs_here *here, pcs_output *out, size_t 
         status = pcs_walk_start_here(&walk, NULL, here);
         walk.lenient = !slots;
         walk.hurried = hurry;
+        walk.listed_up_to = UINTPTR_MAX;
+        walk.listing = (struct pcs_listing){0};
+        walk.shape = hurry ? &pcs_bare_shape : NULL;
+        walk.saved[0] = &here->saved[0];
         for (n = 0; n < max;) {
             if (hurry && walk.shape && pcs_other_tracers())
-                pcs_run(&walk, out, &n, max, how | PCS_RUN_TRACERS);
+                n = (slots ? run_traced_slots : run_traced_pcs)(&walk, out, n, max);
             else if (hurry && walk.shape)
-                pcs_run(&walk, out, &n, max, how);
+                n = (slots ? run_slots : run_pcs)(&walk, out, n, max);
             if (n == max || (status = pcs_walk_step(&walk)) != PCSLOT_OK)
                 break;
             out[n++] = slots ? (uintptr_t)walk.frame.resolved_slot : walk.frame.pc;

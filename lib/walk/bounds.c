@@ -15,22 +15,52 @@
  * found readable. */
 static _Atomic uint64_t readable[GROUPS];
 
-/* The end of the readable pages from this one on, as far as is known. */
-static uintptr_t readable_end(uintptr_t address)
+PCS_INLINE _Atomic uint64_t *place_of(uint64_t group)
 {
-    uint64_t page = address / PCS_PAGE;
-    uint64_t group = page / GROUP_PAGES;
-    unsigned index = page % GROUP_PAGES;
-    _Atomic uint64_t *place = &readable[(group * 0x9e3779b97f4a7c15u >> 32) % GROUPS];
-    uint64_t entry = PCS_RELAXED(place);
-    uint64_t pages = entry >> GROUP_PAGES == group ? (uint32_t)entry : 0;
-    if (PCS_UNLIKELY(!(pages >> index & 1))) {
-        if (address >= PCS_ADDRESS_LIMIT || !pcs_os_readable((void *)(address & -PCS_WORD)))
-            return page * PCS_PAGE;
-        pages |= (uint64_t)1 << index;
-        PCS_SET_RELAXED(place, group << GROUP_PAGES | pages);
-    }
-    return (page + (unsigned)__builtin_ctzll(~(pages >> index))) * PCS_PAGE;
+    return &readable[(group * 0x9e3779b97f4a7c15u >> 32) % GROUPS];
+}
+
+PCS_INLINE uint64_t known_in_group(uint64_t group)
+{
+    uint64_t entry = PCS_RELAXED(place_of(group));
+    return entry >> GROUP_PAGES == group ? (uint32_t)entry : 0;
+}
+
+/* A bit for this page and for each after it in its group. */
+PCS_INLINE uint64_t known_pages(uintptr_t address)
+{
+    return known_in_group(address / PCS_PAGE / GROUP_PAGES) >> address / PCS_PAGE % GROUP_PAGES;
+}
+
+static PCS_NOINLINE uint64_t ask_system(uintptr_t address)
+{
+    if (address >= PCS_ADDRESS_LIMIT || !pcs_os_readable((void *)(address & -PCS_WORD)))
+        return 0;
+    uint64_t group = address / PCS_PAGE / GROUP_PAGES;
+    unsigned index = address / PCS_PAGE % GROUP_PAGES;
+    uint64_t pages = known_in_group(group) | (uint64_t)1 << index;
+    PCS_SET_RELAXED(place_of(group), group << GROUP_PAGES | pages);
+    return pages >> index;
+}
+
+/* The end of the readable pages from this one on, as far as is known. */
+PCS_INLINE uintptr_t readable_end(uintptr_t address)
+{
+    uint64_t pages = known_pages(address);
+    if (PCS_UNLIKELY(!(pages & 1)))
+        pages = ask_system(address);
+    return (address / PCS_PAGE + (unsigned)__builtin_ctzll(~pages)) * PCS_PAGE;
+}
+
+/* Large frames would leave gaps among the known pages, and each gap costs every walk a slow step.
+ * They are filled when the far side is first reached, so that a real gap is asked about once. */
+static void fill_gap(uintptr_t sp, uintptr_t caller_sp)
+{
+    uintptr_t last = caller_sp - 1;
+    if (last - sp >= (uintptr_t)GROUP_PAGES * PCS_PAGE || known_pages(last) & 1)
+        return;
+    while (sp < last && readable_end(sp) > sp)
+        sp += PCS_PAGE;
 }
 
 void pcs_walk_enter_stack(struct pcs_walk *walk, uintptr_t address)
@@ -61,6 +91,8 @@ static bool may_step_to(struct pcs_walk *walk, uintptr_t caller_sp)
     bool switches = walk->next.interrupted || pcs_stack_high(sp) != pcs_stack_high(caller_sp - 1);
     if (switches ? ++walk->stack_switches > PCS_MAX_STACK_SWITCHES : caller_sp < sp)
         return false;
+    if (!switches && !(walk->flags & PCSLOT_WALK_SAMPLED))
+        fill_gap(sp, caller_sp);
     /* An interrupted sp may be in a guard page, after an overflow. */
     pcs_walk_enter_stack(walk, caller_sp - !walk->next.interrupted);
     return walk->next.interrupted || caller_sp <= walk->limit;

@@ -1,5 +1,5 @@
 /* Steps through a walk, a frame or an array at a time. */
-#include "walk/quick.h"
+#include "walk/run.h"
 
 static PCS_NOINLINE pcslot_status next_generated(struct pcs_walk *walk)
 {
@@ -11,7 +11,10 @@ static PCS_NOINLINE pcslot_status next_unguessed(struct pcs_walk *walk, uintptr_
 {
     if (walk->frame.code && pcs_step_to_generated(walk))
         return PCSLOT_OK;
-    struct pcs_hit hit = pcs_trail_find(&walk->view, guess, pc);
+    uint64_t entry = PCS_ACQUIRE(guess);
+    struct pcs_hit hit = pcs_trail_hits_window(&walk->view, &entry, pc)
+                             ? pcs_trail_shape(entry)
+                             : pcs_trail_correct(&walk->view, guess, pc);
     return pcs_step_by_shape(walk, slot, pc, hit, NULL) ? PCSLOT_OK : next_generated(walk);
 }
 
@@ -27,8 +30,7 @@ PCS_INLINE pcslot_status next(struct pcs_walk *walk)
     walk->guess = guess + 1;
     if (PCS_UNLIKELY(!pcs_trail_hits(entry, pc)))
         return next_unguessed(walk, slot, pc, guess);
-    struct pcs_hit hit = pcs_hit_of(&pcs_shapes[(uint16_t)entry]);
-    return pcs_step_by_shape(walk, slot, pc, hit, NULL) ? PCSLOT_OK : pcs_walk_step(walk);
+    return pcs_step_by_shape(walk, slot, pc, pcs_trail_shape(entry), NULL) ? PCSLOT_OK : pcs_walk_step(walk);
 }
 
 pcslot_status pcs_iter_next(pcslot_iter *iter, const pcslot_frame **frame)

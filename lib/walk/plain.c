@@ -1,5 +1,5 @@
 /* The sampler's short way, for a stack with nothing on it but native frames that are in the cache. */
-#include "walk/quick.h"
+#include "walk/run.h"
 
 #define PREFETCHED_STACK 8192u
 #define CACHE_LINE 64u
@@ -26,12 +26,5 @@ size_t pcs_walk_plain_pcs(struct pcs_walk *walk, uintptr_t *pcs, size_t max, uin
     walk->limit = top;
     walk->frame.caller_sp = caller_sp;
     pcs_run(walk, pcs, &count, max, PCS_RUN_PLAIN);
-    if (count == max)
-        return count;
-    pcs[count] = pcs_strip(*pcs_shape_slot(walk->shape, walk->frame.caller_sp));
-    const struct pcs_shape *last = pcs_cache_get(&walk->view, pcs[count], false);
-    if (!last || last->kind != PCS_SHAPE_OUTERMOST)
-        return 0;
-    walk->status = PCSLOT_END;
-    return count + 1;
+    return count == max || walk->status == PCSLOT_END ? count : 0;
 }

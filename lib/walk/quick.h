@@ -1,5 +1,5 @@
-/* The short ways to take steps, for frames whose shapes are at hand. They need `walk->shape`, and
- * leave anything unusual to pcs_walk_step. */
+/* The short way to take a step, to a frame whose shape is at hand. It needs `walk->shape`, and
+ * leaves anything unusual to pcs_walk_step. */
 #ifndef PCS_QUICK_H
 #define PCS_QUICK_H
 
@@ -75,74 +75,6 @@ PCS_INLINE bool pcs_step_to_generated(struct pcs_walk *walk)
     const struct pcs_shape *shape =
         pcs_likely_same(pcs_layout_of(&walk->code)->at_call, walk->shape);
     return shape && pcs_step_by_shape(walk, slot, pc, pcs_hit_of(shape), &walk->code);
-}
-
-/* The caller's array holds pointers of one of two types. */
-typedef uintptr_t pcs_output __attribute__((may_alias));
-
-/* What pcs_run does. */
-#define PCS_RUN_SLOTS 1u     /* it stores resolved slots, and not pcs */
-#define PCS_RUN_REGISTERS 2u /* it keeps track of more registers than the frame pointer */
-#define PCS_RUN_TRACERS 4u   /* there are other tracers */
-#define PCS_RUN_PLAIN 8u     /* it stops at hooked and at generated frames */
-
-/* The word that holds a slot's real address, or NULL. */
-PCS_INLINE uintptr_t *pcs_run_resolve(struct pcs_walk *walk, struct pcs_site site, unsigned how)
-{
-    if (how & PCS_RUN_TRACERS) {
-        struct pcs_chain chain;
-        return pcs_chain_follow(&walk->session, site, &chain) == PCSLOT_OK ? chain.end : NULL;
-    }
-    if (how & PCS_RUN_PLAIN || PCS_LIKELY(pcs_strip(*site.word) != (uintptr_t)pcs_trampoline))
-        return site.word;
-    struct pcs_record *record = pcs_stash_live(site.slot);
-    return record ? &record->pc : NULL;
-}
-
-/* Steps over frames without showing them, and stores what each has from out[*count] up to
- * out[max - 1]. A step must follow before the frame is looked at. With PCS_RUN_REGISTERS, the count
- * is right even after a fault. */
-PCS_INLINE void pcs_run(struct pcs_walk *walk, pcs_output *out, volatile size_t *count, size_t max,
-                        unsigned how)
-{
-    const uintptr_t limit = walk->limit;
-    const struct pcs_shape *shape = walk->shape;
-    pcs_guess *guess = walk->guess;
-    uintptr_t sp = walk->frame.caller_sp;
-    pcs_shape_apply(shape, sp, walk->saved);
-    uintptr_t *fp = walk->saved[0];
-    size_t n = *count;
-    while (n < max) {
-        uintptr_t *word = pcs_run_resolve(walk, pcs_site_of(pcs_shape_slot(shape, sp), sp, 0), how);
-        if (PCS_UNLIKELY(!word))
-            break;
-        uintptr_t pc = pcs_strip(*word);
-        guess = pcs_trail_follow(guess, sp);
-        struct pcs_hit hit = pcs_trail_find(&walk->view, guess, pc);
-        pcslot_code_info code;
-        if (!(how & PCS_RUN_PLAIN) && PCS_UNLIKELY(!hit.shape->kind) &&
-            pcs_code_by_hint(pc - 1, &code) && pcs_layout_of(&code)->at_call)
-            hit = pcs_hit_of(pcs_likely_same(pcs_layout_of(&code)->at_call, shape));
-        uintptr_t caller_sp;
-        if (PCS_UNLIKELY(!pcs_find_caller(hit, sp, &fp, limit, &caller_sp)))
-            break;
-        out[n++] = how & PCS_RUN_SLOTS ? (uintptr_t)word : pc;
-        guess++;
-        shape = hit.shape;
-        sp = caller_sp;
-        fp = shape->saved[0] ? (uintptr_t *)sp + shape->saved[0] : fp;
-        if (how & PCS_RUN_REGISTERS) {
-            pcs_shape_apply(shape, sp, walk->saved);
-            *count = n;
-        }
-    }
-    if (!(how & PCS_RUN_REGISTERS))
-        memset(walk->saved, 0, sizeof walk->saved);
-    walk->saved[0] = fp;
-    walk->shape = shape;
-    walk->guess = guess;
-    walk->frame.caller_sp = sp;
-    *count = n;
 }
 
 #pragma GCC visibility pop

@@ -5,7 +5,7 @@
     (PCSLOT_WALK_MANAGED_ONLY | PCSLOT_WALK_AT_CALL | PCSLOT_WALK_SAMPLED | PCSLOT_WALK_MAY_FAULT)
 
 /* A walk that could not start repeats the reason. */
-static pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *options, bool ok)
+PCS_INLINE pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *options, bool ok)
 {
     static const pcslot_walk_options defaults = {.size = sizeof defaults};
     if (!options)

@@ -61,6 +61,9 @@ struct __attribute__((may_alias)) pcs_walk {
     const struct pcs_shape *sampled_shape;
     unsigned stack_switches;
     uintptr_t *busy_slot;
+    uintptr_t listed_up_to; /* for runs among other tracers, like the next two */
+    bool listed;
+    struct pcs_listing listing;
     uintptr_t first_saved[PCS_SAVED_COUNT];
 };
 
