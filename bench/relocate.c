@@ -31,6 +31,26 @@ static void move_by_pcslot(void)
     CHECK(frames == DEPTH);
 }
 
+static void add_stack(pcslot_iter *iter, void *reloc)
+{
+    CHECK_OK(pcslot_reloc_add_stack(reloc, iter, NULL, NULL));
+}
+
+/* As a compacting collector would, which knows the new places before it looks at stacks. */
+static void move_by_declaring(void)
+{
+    pcslot_reloc *reloc;
+    CHECK_OK(pcslot_reloc_begin(&reloc));
+    for (size_t i = 0; i < OBJECTS; i++) {
+        pcslot_code_info code = {.size = sizeof code};
+        CHECK_OK(pcslot_code_get(codes[i], &code));
+        CHECK_OK(pcslot_reloc_move(reloc, codes[i], code.start ^ SEMISPACE));
+    }
+    CHECK_OK(pcslot_walk_here(NULL, add_stack, reloc));
+    CHECK_OK(pcslot_reloc_prepare(reloc));
+    CHECK_OK(pcslot_reloc_commit(reloc));
+}
+
 static void move_by_bare_loop(void)
 {
     uintptr_t base = at(0) + -at(0) % (2 * SEMISPACE);
@@ -47,6 +67,11 @@ static NOINLINE void there_and_back(void (*move)(void))
 static void by_pcslot(void)
 {
     there_and_back(move_by_pcslot);
+}
+
+static void by_declaring(void)
+{
+    there_and_back(move_by_declaring);
 }
 
 static void by_bare_loop(void)
@@ -77,15 +102,18 @@ static void check(void (*move)(void))
 
 static long compare(void *unused)
 {
-    static void (*const works[])(void) = {by_bare_loop, by_pcslot, by_walk};
+    static void (*const works[])(void) = {by_bare_loop, by_pcslot, by_walk, by_declaring};
     double times[COUNT(works)];
     (void)unused;
     innermost = __builtin_frame_address(0);
     check(move_by_bare_loop);
     check(move_by_pcslot);
+    check(move_by_declaring);
     measure_each(works, COUNT(works), times);
     table("10,000 generated frames of 64 code objects", "ns a frame");
-    ratio("pcslot_relocate, against a bare frame-pointer loop", times[0] / 2 / DEPTH,
+    ratio("Relocating by declared moves, against a bare frame-pointer loop", times[0] / 2 / DEPTH,
+          times[3] / 2 / DEPTH, 1.0 / 3);
+    ratio("The same by pcslot_relocate, with a callback for each frame", times[0] / 2 / DEPTH,
           times[1] / 2 / DEPTH, 1.0 / 3);
     row("pcslot_iter_next", times[2] / DEPTH);
     return 42;

@@ -70,12 +70,14 @@ libpcslot_la_SOURCES = \
 	lib/from_here.def \
 	lib/gc/attach.c \
 	lib/gc/bracket.c \
+	lib/gc/gather.c \
 	lib/gc/gc.h \
 	lib/gc/interrupt.c \
 	lib/gc/mutator.h \
 	lib/gc/relocate.c \
 	lib/gc/rest.c \
 	lib/gc/roots.c \
+	lib/gc/transaction.h \
 	lib/gc/watermark.c \
 	lib/gc/world.c \
 	lib/hook/attach.c \

@@ -19,9 +19,10 @@ PCSLOT_BEGIN_DECLS
 
 typedef struct pcslot_reloc pcslot_reloc;
 
-/* Is shown each generated frame, and returns the new start of frame->code, or 0 for no opinion.
- * Two different answers for one object give PCSLOT_ERR_CONFLICT. For objects from a code map, only
- * this answer counts, and nothing checks it. */
+/* Is shown each generated frame, so one object may be shown many times. It returns the new start of
+ * frame->code, or 0 for no opinion. Two different answers for one object give PCSLOT_ERR_CONFLICT;
+ * an object with none stays, which is the way out when memory is short. For objects from a code
+ * map, only this answer counts, and nothing checks it. */
 typedef uintptr_t (*pcslot_reloc_fn)(const pcslot_frame *frame, void *data);
 
 /* Moves code for the calling stack in one call: begin, add the stack, prepare, commit. On an error
@@ -38,8 +39,8 @@ PCSLOT_API pcslot_status pcslot_reloc_begin(pcslot_reloc **reloc);
  * attempts to move or remove it give PCSLOT_ERR_BUSY. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_reloc_move(pcslot_reloc *reloc, pcslot_code code, uintptr_t start);
 
-/* Runs the iterator to its end and notes each generated frame. `visit` may be NULL. Adding the
- * same frames twice does no harm. Signal-safe. */
+/* Runs the iterator to its end and notes each generated frame, and then gives PCSLOT_OK. `visit`
+ * may be NULL. Adding the same frames twice does no harm. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_reloc_add_stack(pcslot_reloc *reloc, pcslot_iter *iter,
                                                 pcslot_reloc_fn visit, void *data);
 
@@ -51,6 +52,10 @@ PCSLOT_API pcslot_status pcslot_reloc_add_word(pcslot_reloc *reloc, uintptr_t *w
 /* Checks that every word can be written and that no objects overlap in the final layout, and
  * reserves the new ranges. After an error, only pcslot_reloc_abort() is left. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_reloc_prepare(pcslot_reloc *reloc);
+
+/* Says what the error of a spoilt transaction is about: the pc at which a walk ended or that cannot
+ * be rewritten, or the old start of an object that cannot move. 0 if there is none. Signal-safe. */
+PCSLOT_API uintptr_t pcslot_reloc_error_address(const pcslot_reloc *reloc);
 
 /* Rewrites the words, updates the registry and frees the transaction. It cannot fail once the
  * transaction is prepared; otherwise it gives PCSLOT_ERR_STATE and does nothing. Lookups on other

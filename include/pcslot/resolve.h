@@ -13,6 +13,11 @@ PCSLOT_BEGIN_DECLS
  * pcslot_slot_set() where you can. Signal-safe. */
 PCSLOT_API uintptr_t *pcslot_resolve(uintptr_t *slot);
 
+/* The slot that the calling function will return through, by its unwind information, or NULL. The
+ * call must not be a tail call. On Linux with gcc or clang, the word after
+ * __builtin_frame_address(0) is the same, and costs nothing. Signal-safe. */
+PCSLOT_API uintptr_t *pcslot_own_slot(void);
+
 /* Reads the real return address for a slot of the calling thread's stack. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_slot_get(uintptr_t *slot, uintptr_t *pc);
 

@@ -10,13 +10,7 @@
 /* Layouts leave half of the shared shapes to native code. */
 #define LAYOUT_SHAPES (PCS_SHAPES / 2)
 
-static const struct pcs_shape plain_shape = {
-    .size = -CHAIN_OFFSET,
-    .kind = PCS_SHAPE_FP,
-    .slot = PCS_SLOT_OFFSET,
-    .saves = 1,
-    .saved = {PCS_CHAIN_OFFSET},
-};
+static const struct pcs_shape plain_shape = PCS_CHAIN_SHAPE;
 
 const pcslot_layout pcs_plain_layout = {
     .kind = PCSLOT_LAYOUT_FRAME_POINTER,

@@ -24,6 +24,15 @@ struct pcs_shape {
     int16_t saved[PCS_SAVED_COUNT];
 };
 
+/* A frame that saves nothing but the link in a frame-pointer chain. */
+#define PCS_CHAIN_SHAPE                                                                      \
+    {                                                                                        \
+        .size = -PCS_CHAIN_OFFSET * PCS_WORD, .kind = PCS_SHAPE_FP, .slot = PCS_SLOT_OFFSET, \
+        .saves = 1, .saved = {                                                               \
+            PCS_CHAIN_OFFSET                                                                 \
+        }                                                                                    \
+    }
+
 /* Shapes are shared and never freed, so that a number can stand for one. A large program has a few
  * thousand. Number 0 is of the kind PCS_SHAPE_NONE. */
 #define PCS_SHAPE_BITS 15

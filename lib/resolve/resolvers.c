@@ -106,7 +106,8 @@ bool pcs_built_in_is_busy(void)
 
 bool pcs_built_in_list(struct pcs_listing *listing)
 {
-    return PCS_ACQUIRE(&pcs_resolver_roster.active) == 1u << PCS_LAST_SEAT && built_in->list(listing);
+    return PCS_ACQUIRE(&pcs_resolver_roster.active) == 1u << PCS_LAST_SEAT &&
+           built_in->list(listing);
 }
 
 bool pcs_mute_built_in_if_unwinding(void)

@@ -82,7 +82,8 @@ PCS_INLINE struct pcs_hit pcs_cache_at(const struct pcs_view *view, uint64_t key
             return (struct pcs_hit){pcs_shapes, 0, 0};
     }
     size_t number = (entry >> PCS_CACHE_SIZE_BITS) % PCS_SHAPES;
-    struct pcs_hit hit = {&pcs_shapes[number], entry % (1u << PCS_CACHE_SIZE_BITS) * PCS_WORD, number};
+    struct pcs_hit hit = {&pcs_shapes[number], entry % (1u << PCS_CACHE_SIZE_BITS) * PCS_WORD,
+                          number};
     if (PCS_UNLIKELY(!hit.size)) {
         __asm__ volatile("");
         hit.size = hit.shape->size;

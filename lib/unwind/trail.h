@@ -39,7 +39,9 @@ PCS_INLINE pcs_guess *pcs_trail_line(uintptr_t place)
 /* The same, where `next` follows the guess for the frame before, or is NULL. */
 PCS_INLINE pcs_guess *pcs_trail_follow(pcs_guess *next, uintptr_t sp)
 {
-    return PCS_LIKELY((uintptr_t)next % (PCS_TRAIL_RUN * sizeof *next)) ? next : pcs_trail_line(sp + pcs_trail_shift(sp));
+    return PCS_LIKELY((uintptr_t)next % (PCS_TRAIL_RUN * sizeof *next))
+               ? next
+               : pcs_trail_line(sp + pcs_trail_shift(sp));
 }
 
 /* Whether the guess is for this pc. If it only seems so, its shape has the kind PCS_SHAPE_NONE. */

@@ -6,11 +6,11 @@
 #include "walk/run.h"
 
 /* One function each, so that each loop has the processor's registers to itself. */
-#define RUNNER(name, how)                                                                       \
+#define RUNNER(name, how)                                                                         \
     static PCS_NOINLINE size_t name(struct pcs_walk *walk, pcs_output *out, size_t n, size_t max) \
-    {                                                                                           \
-        pcs_run(walk, out, &n, max, how);                                                       \
-        return n;                                                                               \
+    {                                                                                             \
+        pcs_run(walk, out, &n, max, how);                                                         \
+        return n;                                                                                 \
     }
 
 RUNNER(run_pcs, 0)

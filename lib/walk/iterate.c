@@ -9,8 +9,6 @@ static PCS_NOINLINE pcslot_status next_generated(struct pcs_walk *walk)
 static PCS_NOINLINE pcslot_status next_unguessed(struct pcs_walk *walk, uintptr_t *slot,
                                                  uintptr_t pc, pcs_guess *guess)
 {
-    if (walk->frame.code && pcs_step_to_generated(walk))
-        return PCSLOT_OK;
     uint64_t entry = PCS_ACQUIRE(guess);
     struct pcs_hit hit = pcs_trail_hits_window(&walk->view, &entry, pc)
                              ? pcs_trail_shape(entry)
@@ -18,10 +16,8 @@ static PCS_NOINLINE pcslot_status next_unguessed(struct pcs_walk *walk, uintptr_
     return pcs_step_by_shape(walk, slot, pc, hit, NULL) ? PCSLOT_OK : next_generated(walk);
 }
 
-PCS_INLINE pcslot_status next(struct pcs_walk *walk)
+PCS_INLINE pcslot_status next_native(struct pcs_walk *walk)
 {
-    if (PCS_UNLIKELY(!walk->shape || pcs_other_tracers()))
-        return pcs_walk_step(walk);
     uintptr_t sp = walk->frame.caller_sp;
     uintptr_t *slot = pcs_shape_slot(walk->shape, sp);
     uintptr_t pc = pcs_strip(*slot);
@@ -30,7 +26,13 @@ PCS_INLINE pcslot_status next(struct pcs_walk *walk)
     walk->guess = guess + 1;
     if (PCS_UNLIKELY(!pcs_trail_hits(entry, pc)))
         return next_unguessed(walk, slot, pc, guess);
-    return pcs_step_by_shape(walk, slot, pc, pcs_trail_shape(entry), NULL) ? PCSLOT_OK : pcs_walk_step(walk);
+    return pcs_step_by_shape(walk, slot, pc, pcs_trail_shape(entry), NULL) ? PCSLOT_OK
+                                                                           : pcs_walk_step(walk);
+}
+
+static PCS_NOINLINE pcslot_status after_generated(struct pcs_walk *walk)
+{
+    return pcs_step_to_generated(walk) ? PCSLOT_OK : next_native(walk);
 }
 
 pcslot_status pcs_iter_next(pcslot_iter *iter, const pcslot_frame **frame)
@@ -39,7 +41,9 @@ pcslot_status pcs_iter_next(pcslot_iter *iter, const pcslot_frame **frame)
     if (PCS_UNLIKELY(!walk || !frame))
         return PCSLOT_ERR_INVALID;
     *frame = &walk->frame;
-    return next(walk);
+    if (PCS_UNLIKELY(!walk->shape || pcs_other_tracers()))
+        return pcs_walk_step(walk);
+    return walk->frame.code ? after_generated(walk) : next_native(walk);
 }
 
 struct batch {

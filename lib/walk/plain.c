@@ -1,4 +1,5 @@
-/* The sampler's short way, for a stack with nothing on it but native frames that are in the cache. */
+/* The sampler's short way, for a stack with nothing on it but native frames that are in the cache.
+ */
 #include "walk/run.h"
 
 #define PREFETCHED_STACK 8192u

@@ -25,7 +25,7 @@ struct pcs_runner {
     uintptr_t sp;
     uintptr_t limit;
     uintptr_t *fp;
-    const struct pcs_shape *shape; /* of the last frame, if it matters */
+    const struct pcs_shape *shape;     /* of the last frame, if it matters */
     const struct pcs_shape *generated; /* of the last generated frame */
     pcs_output *out;
     const pcs_output *first;
@@ -40,7 +40,8 @@ struct pcs_runner {
 PCS_INLINE bool pcs_run_look_up(struct pcs_runner *r)
 {
     for (; r->listing.size; r->listing.size -= r->listing.stride) {
-        struct pcs_listed *entry = (void *)(r->listing.oldest + r->listing.size - r->listing.stride);
+        struct pcs_listed *entry =
+            (void *)(r->listing.oldest + r->listing.size - r->listing.stride);
         if (entry->slot > r->word)
             return true;
         if (PCS_LIKELY(entry->slot == r->word)) {
@@ -165,7 +166,8 @@ PCS_INLINE bool pcs_run_line(struct pcs_runner *r, pcs_guess *guess, size_t left
             pcs_run_unhook(r);
             if (!(r->how & PCS_RUN_PLAIN) && pcs_code_by_hint(r->pc - 1, &code) &&
                 pcs_layout_of(&code)->at_call)
-                hit = pcs_hit_of(r->generated = pcs_likely_same(pcs_layout_of(&code)->at_call, r->generated));
+                hit = pcs_hit_of(r->generated =
+                                     pcs_likely_same(pcs_layout_of(&code)->at_call, r->generated));
             else
                 hit = pcs_trail_correct(view, guess, r->pc);
         }
@@ -178,8 +180,9 @@ PCS_INLINE bool pcs_run_line(struct pcs_runner *r, pcs_guess *guess, size_t left
     }
 }
 
-/* Stores what each frame has, from out[*count] up to out[max - 1]. It needs `walk->shape`, and a step
- * must follow before the frame is looked at. With PCS_RUN_REGISTERS, the count is right even after a fault. */
+/* Stores what each frame has, from out[*count] up to out[max - 1]. It needs `walk->shape`, and a
+ * step must follow before the frame is looked at. With PCS_RUN_REGISTERS, the count is right even
+ * after a fault. */
 PCS_INLINE void pcs_run(struct pcs_walk *walk, pcs_output *out, volatile size_t *count, size_t max,
                         unsigned how)
 {

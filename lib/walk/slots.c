@@ -18,6 +18,13 @@ pcslot_status pcs_site_search(uintptr_t *slot, struct pcs_site *site)
     return status == PCSLOT_END ? PCSLOT_ERR_NOT_FOUND : status;
 }
 
+uintptr_t *pcs_own_slot_from(struct pcs_here *here)
+{
+    struct pcs_walk walk;
+    pcs_walk_start_here(&walk, NULL, here);
+    return pcs_walk_step(&walk) == PCSLOT_OK ? walk.frame.return_slot : NULL;
+}
+
 static pcslot_status follow_own(uintptr_t *slot, struct pcs_chain *chain)
 {
     if (!pcs_is_word(slot))

@@ -175,6 +175,7 @@ pcslot_status pcs_walk_may_change(const struct pcs_walk *walk, const uintptr_t *
 pcslot_status pcs_walk_may_set_pc(const struct pcs_walk *walk);
 
 /* Called by the entry stubs. */
+uintptr_t *pcs_own_slot_from(struct pcs_here *here);
 pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *options,
                                  struct pcs_here *here);
 pcslot_status pcs_walk_here_from(const pcslot_walk_options *options, pcslot_walk_fn function,

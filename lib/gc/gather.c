@@ -1,0 +1,230 @@
+/* Gathers the words that a relocation will have to change. */
+#include "gc/transaction.h"
+#include "hook/hook.h"
+#include "walk/quick.h"
+
+static struct pcs_asker asker_of(const struct pcs_walk *walk)
+{
+    const struct pcs_session *session = &walk->session;
+    return (struct pcs_asker){session->thread, (uint32_t)session->built_in_mark, session->running};
+}
+
+/* `answer` is the new start of an object that comes from a code map, or 0. */
+PCS_INLINE pcslot_status add_edit(pcslot_reloc *reloc, struct pcs_edit edit,
+                                  const pcslot_code_info *code, uintptr_t answer)
+{
+    if (!edit.from || (!code->code && !answer))
+        return PCSLOT_OK;
+    struct pcs_edit *place = pcs_list_add(&reloc->edits, sizeof *place);
+    if (!place)
+        return PCSLOT_ERR_NO_MEMORY;
+    edit.code = code->code;
+    edit.to = code->code ? code->start : edit.from - code->start + answer;
+    *place = edit;
+    return PCSLOT_OK;
+}
+
+static pcslot_status add_word(pcslot_reloc *reloc, uintptr_t *word, const pcslot_code_info *code,
+                              uintptr_t answer)
+{
+    return add_edit(reloc, (struct pcs_edit){.site = {.word = word}, .from = *word}, code, answer);
+}
+
+pcslot_status pcs_reloc_add_word(pcslot_reloc *reloc, uintptr_t *word, pcslot_code code)
+{
+    pcslot_status status = pcs_reloc_check_open(reloc);
+    if (status != PCSLOT_OK)
+        return status;
+    pcslot_code_info info = {.size = sizeof info};
+    status = pcs_is_word(word) ? pcs_code_get(code, &info) : PCSLOT_ERR_INVALID;
+    return pcs_reloc_note(reloc, status == PCSLOT_OK ? add_word(reloc, word, &info, 0) : status,
+                          info.start);
+}
+
+/* A redirection's target may be generated code too. */
+static pcslot_status add_target(pcslot_reloc *reloc, const struct pcs_walk *walk, uintptr_t answer)
+{
+    uintptr_t *target = &pcs_hook_redirection(pcs_walk_site(walk).slot)->function;
+    pcslot_code_info info = {.size = sizeof info};
+    if (!pcs_code_lookup(*target, &info))
+        return PCSLOT_OK;
+    bool own = walk->frame.code && info.start == walk->frame.code->start;
+    return add_word(reloc, target, &info, own ? answer : 0);
+}
+
+static pcslot_status add_generated(pcslot_reloc *reloc, const struct pcs_walk *walk,
+                                   uintptr_t answer)
+{
+    const pcslot_frame *frame = &walk->frame;
+    const pcslot_code_info *code = frame->code;
+    const struct pcs_code *known = code->code ? pcs_reloc_claimed(reloc, code->code) : NULL;
+    bool is_news = answer && code->code &&
+                   (!known || __atomic_load_n(&known->destination, __ATOMIC_RELAXED) != answer);
+    pcslot_status status = is_news ? pcs_reloc_declare_move(reloc, code->code, answer) : PCSLOT_OK;
+    struct pcs_edit pc = {
+        .site = pcs_walk_site(walk),
+        .from = frame->pc,
+        .asker = asker_of(walk),
+        .obstacle = (int16_t)pcs_walk_may_set_pc(walk),
+        .is_pc = true,
+    };
+    if (status == PCSLOT_OK)
+        status = add_edit(reloc, pc, code, answer);
+    const pcslot_layout *layout = pcs_layout_of(code);
+    bool complete = frame->caller_sp && !(frame->flags & PCSLOT_FRAME_IN_EDGE);
+    for (size_t i = 0; complete && status == PCSLOT_OK && i < layout->code_word_count; i++)
+        status = add_word(reloc, (uintptr_t *)((char *)frame->caller_sp + layout->code_words[i]),
+                          code, answer);
+    return status;
+}
+
+/* One call of pcslot_reloc_add_stack. */
+struct gathering {
+    pcslot_reloc *reloc;
+    struct pcs_walk *walk;
+    pcslot_reloc_fn visit;
+    void *data;
+    struct pcs_settled *settled; /* the batch that is being filled, or NULL */
+};
+
+/* The object at a return address, if it is hinted, and claimed by this transaction. Nobody else can
+ * change such an object, so each member needs reading only once. */
+PCS_INLINE const struct pcs_code *claimed_at(pcs_ref claimant, uintptr_t pc)
+{
+    const struct pcs_code *object = PCS_ACQUIRE(pcs_code_hint(pc - 1));
+    bool ours = object && (uint32_t)PCS_ACQUIRE(&object->range.state) == claimant &&
+                pc - 1 - PCS_RELAXED(&object->range.start) < PCS_RELAXED(&object->range.length);
+    return ours ? object : NULL;
+}
+
+/* The shape of frames that have nothing to rewrite but their pc, or NULL. */
+static const struct pcs_shape *simple_shape(const pcslot_layout *layout)
+{
+    layout = layout ? layout : &pcs_plain_layout;
+    return layout->code_word_count ? NULL : layout->at_call;
+}
+
+PCS_INLINE void show(struct pcs_walk *walk, const struct pcs_code *object, uintptr_t sp,
+                     uintptr_t caller_sp, const uintptr_t *fp)
+{
+    pcslot_frame *frame = &walk->frame;
+    frame->slot = frame->resolved_slot = (uintptr_t *)sp + PCS_SLOT_OFFSET;
+    frame->pc = *frame->slot;
+    frame->sp = sp;
+    frame->fp = fp ? *fp : 0;
+    frame->caller_sp = caller_sp;
+    frame->return_slot = (uintptr_t *)caller_sp + PCS_SLOT_OFFSET;
+    walk->code.start = PCS_RELAXED(&object->range.start);
+    walk->code.length = PCS_RELAXED(&object->range.length);
+    walk->code.name = PCS_RELAXED(&object->name);
+    walk->code.data = PCS_RELAXED(&object->data);
+    walk->code.code = pcs_range_handle(&object->range);
+}
+
+/* Goes on from a plain generated frame for as long as the frames have the same layout and objects
+ * that are claimed already, until the batch is full. With `visiting`, each is shown. */
+PCS_INLINE pcslot_status settle(const struct gathering *g, const struct pcs_shape *shape,
+                                bool visiting)
+{
+    struct pcs_walk *walk = g->walk;
+    const pcs_ref claimant = g->reloc->claimant;
+    const pcslot_layout *layout = walk->code.layout;
+    const uintptr_t limit = walk->limit;
+    struct pcs_settled_slot *next = g->settled->slots + g->settled->count;
+    const struct pcs_settled_slot *end = g->settled->slots + PCS_SETTLED_SLOTS;
+    uintptr_t sp = walk->frame.caller_sp;
+    pcslot_status status = PCSLOT_OK;
+    for (uintptr_t caller_sp; next < end; next++, sp = caller_sp) {
+        uintptr_t *slot = (uintptr_t *)sp + PCS_SLOT_OFFSET;
+        uintptr_t pc = *slot;
+        const struct pcs_code *object = claimed_at(claimant, pc);
+        if (PCS_UNLIKELY(!object || PCS_RELAXED(&object->layout) != layout))
+            break;
+        uintptr_t start = PCS_RELAXED(&object->range.start);
+        uintptr_t destination = __atomic_load_n(&object->destination, __ATOMIC_RELAXED);
+        pcs_shape_apply(shape, sp, walk->saved);
+        uintptr_t *fp = walk->saved[0];
+        if (PCS_UNLIKELY(!destination ||
+                         !pcs_find_caller(pcs_hit_of(shape), sp, &fp, limit, &caller_sp)))
+            break;
+        *next = (struct pcs_settled_slot){slot, pc, pc - start + destination};
+        if (!visiting)
+            continue;
+        show(walk, object, sp, caller_sp, fp);
+        uintptr_t answer = g->visit(&walk->frame, g->data);
+        if (PCS_UNLIKELY(answer != destination && answer)) {
+            status = PCSLOT_ERR_CONFLICT;
+            break;
+        }
+        if (PCS_UNLIKELY(walk->frame.pc != next->from)) { /* the visitor has set it */
+            next->to += walk->frame.pc - next->from;
+            next->from = walk->frame.pc;
+        }
+    }
+    walk->frame.caller_sp = sp;
+    g->settled->count = (size_t)(next - g->settled->slots);
+    return status;
+}
+
+/* The compiler makes a loop for each case, and knows the commonest shape by heart. */
+static PCS_NOINLINE pcslot_status settle_batch(const struct gathering *g)
+{
+    static const struct pcs_shape chain = PCS_CHAIN_SHAPE;
+    const struct pcs_shape *shape = g->walk->shape;
+    if (shape->kind == chain.kind && shape->size == chain.size && shape->saves == chain.saves)
+        return g->visit ? settle(g, &chain, true) : settle(g, &chain, false);
+    return settle(g, shape, g->visit != NULL);
+}
+
+static bool may_settle(const struct gathering *g)
+{
+    const struct pcs_walk *walk = g->walk;
+    return !PCS_LINK_REGISTER && walk->frame.code && !walk->frame.flags && walk->shape &&
+           walk->shape == simple_shape(walk->code.layout) && !walk->crossed_interruption &&
+           !pcs_other_tracers() && !pcs_arch_shadow_stack() &&
+           claimed_at(g->reloc->claimant, *pcs_shape_slot(walk->shape, walk->frame.caller_sp));
+}
+
+static pcslot_status add_settled(struct gathering *g)
+{
+    pcslot_status status;
+    do {
+        if (!g->settled || g->settled->count == PCS_SETTLED_SLOTS) {
+            if (!(g->settled = pcs_list_add(&g->reloc->settled, sizeof *g->settled)))
+                return PCSLOT_ERR_NO_MEMORY;
+            g->settled->asker = asker_of(g->walk);
+            g->settled->count = 0;
+        }
+        status = settle_batch(g);
+    } while (status == PCSLOT_OK && g->settled->count == PCS_SETTLED_SLOTS);
+    return status;
+}
+
+static pcslot_status add_frame(struct gathering *g)
+{
+    const struct pcs_walk *walk = g->walk;
+    const pcslot_frame *frame = &walk->frame;
+    uintptr_t answer = frame->code && g->visit ? g->visit(frame, g->data) : 0;
+    pcslot_status status = frame->code ? add_generated(g->reloc, walk, answer) : PCSLOT_OK;
+    /* A redirection that is firing has its target in a register, and no longer shows. */
+    if (status == PCSLOT_OK && walk->crossed_interruption)
+        status = pcs_walk_may_change(walk, pcs_walk_site(walk).slot);
+    if (status == PCSLOT_OK && frame->flags & PCSLOT_FRAME_REDIRECTED)
+        status = add_target(g->reloc, walk, answer);
+    return status == PCSLOT_OK && may_settle(g) ? add_settled(g) : status;
+}
+
+pcslot_status pcs_reloc_add_stack(pcslot_reloc *reloc, pcslot_iter *iter, pcslot_reloc_fn visit,
+                                  void *data)
+{
+    pcslot_status status = pcs_reloc_check_open(reloc);
+    if (status != PCSLOT_OK)
+        return status;
+    struct gathering g = {reloc, (struct pcs_walk *)iter, visit, data, NULL};
+    const pcslot_frame *frame;
+    while ((status = pcs_iter_next(iter, &frame)) == PCSLOT_OK)
+        if ((status = add_frame(&g)) != PCSLOT_OK)
+            return pcs_reloc_note(reloc, status, frame->pc);
+    return pcs_reloc_note(reloc, status == PCSLOT_END ? PCSLOT_OK : status,
+                          pcs_iter_error_pc(iter));
+}
