@@ -28,8 +28,9 @@ typedef struct pcslot_code_info {
     pcslot_code code; /* coming out only; 0 for an object from a code map */
 } pcslot_code_info;
 
-/* Registers an object. The name is copied. `code` may be NULL. To give it a script and lines for
- * profilers, see pcslot/events.h. Signal-safe. */
+/* Registers an object. The name is copied. `code` may be NULL. A range that is empty, or
+ * that touches another object, gives PCSLOT_ERR_EMPTY_RANGE or PCSLOT_ERR_OVERLAP. To give it a
+ * script and lines for profilers, see pcslot/events.h. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_code_add(const pcslot_code_info *info, pcslot_code *code);
 
 /* Gives an object that has no frames a new address. For one with frames, see pcslot/relocate.h.
@@ -48,7 +49,8 @@ PCSLOT_API pcslot_status pcslot_code_get(pcslot_code code, pcslot_code_info *inf
 PCSLOT_API pcslot_status pcslot_code_find(uintptr_t address, pcslot_code_info *info);
 
 /* Describes the object to the host's own unwinder, so that C++ exceptions cross its frames. Gives
- * PCSLOT_ERR_UNSUPPORTED for a callback layout, or if the unwinder is not libgcc's. Thread-safe. */
+ * PCSLOT_ERR_UNSUPPORTED for a callback layout, with PCSLOT_LAYOUT_CLOBBERS, or if the unwinder is
+ * not libgcc's. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_code_publish(pcslot_code code);
 
 /* Tells the host's unwinder where published objects have moved. It is a step of its own because

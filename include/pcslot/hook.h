@@ -28,7 +28,8 @@ typedef struct pcslot_return pcslot_return;
 struct pcslot_return {
     pcslot_return_reason reason;
     uint32_t flags; /* the hook's */
-    /* The hooked slot. It says which stack this is: see pcslot_stack_find(). */
+    /* The hooked slot. It says which stack this is: see pcslot_stack_find(). On aarch64 it is the
+     * word below the caller's sp, through which the trampoline returns. */
     uintptr_t *slot;
     uintptr_t function;
     uintptr_t caller; /* the real return address, as it was when the callback began */
@@ -60,8 +61,9 @@ typedef struct pcslot_hook {
 
 /* Calls on_return once when the frame that owns the slot returns. 0 on success; otherwise a
  * pcslot_status, and the function runs unhooked. The slot is on a stack of the calling thread, or
- * of a parked fiber. Hooks that a longjmp left at this slot are reported first. A signal handler
- * hooks the frames that it interrupted with pcslot_hook_frame() instead. Signal-safe. */
+ * of a parked fiber; on aarch64 it must be one that a walk from here reaches. Hooks that a longjmp
+ * left at this slot are reported first. A signal handler hooks the frames that it interrupted with
+ * pcslot_hook_frame() instead. Signal-safe. */
 PCSLOT_API int pcslot_hook_return(uintptr_t *slot, pcslot_return_fn on_return, void *data);
 
 /* The same with options. `hook` is copied. With PCSLOT_HOOK_GENERAL_ONLY, this call itself changes
@@ -77,8 +79,8 @@ PCSLOT_API pcslot_status pcslot_hook_frame(const pcslot_frame *frame, const pcsl
  * the frames that it interrupted with pcslot_unhook_stack() instead. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_unhook_slot(uintptr_t *slot, pcslot_return_fn on_return);
 
-/* The same for every frame that the iterator has left. After an error, the frames before it have
- * been unhooked and the others have not. Signal-safe. */
+/* The same for every frame that the iterator has left, which gives PCSLOT_OK. After an error, the
+ * frames before it have been unhooked and the others have not. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_unhook_stack(pcslot_iter *iter, pcslot_return_fn on_return);
 
 /* For a runtime that resets sp itself, or that frees a stack which it did not register: reports
@@ -114,7 +116,8 @@ PCSLOT_API void *pcslot_return_vector(pcslot_return *ret, unsigned number);
 /* st(number) on x86, if the function returned a value there. Signal-safe. */
 PCSLOT_API long double *pcslot_return_x87(pcslot_return *ret, unsigned number);
 
-/* The cycle counter that PCSLOT_HOOK_TIMED reads. Signal-safe. */
+/* The cycle counter that PCSLOT_HOOK_TIMED reads. Its rate is the machine's: read it beside a clock
+ * twice to convert. Signal-safe. */
 PCSLOT_API uint64_t pcslot_cycles(void);
 
 /* ---- For tools that track the process's memory ---- */

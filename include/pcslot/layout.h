@@ -14,7 +14,8 @@ PCSLOT_BEGIN_DECLS
 struct pcslot_frame;
 
 /* Immutable, and shared by any number of code objects. NULL stands for a plain frame-pointer
- * chain wherever a layout is taken. */
+ * chain, in code that leaves the other callee-saved registers alone. No layout can describe vector
+ * registers, so published code must leave the callee-saved ones alone in any case. */
 typedef struct pcslot_layout pcslot_layout;
 
 typedef enum pcslot_layout_kind {
@@ -25,7 +26,8 @@ typedef enum pcslot_layout_kind {
     PCSLOT_LAYOUT_RANGE = 0x7fffffff
 } pcslot_layout_kind;
 
-/* A callee-saved register that the frame keeps on the stack. */
+/* A callee-saved register that the frame keeps on the stack. This struct and the next never grow.
+ */
 typedef struct pcslot_saved_register {
     uint32_t number;
     int32_t offset;
@@ -65,6 +67,10 @@ typedef pcslot_status (*pcslot_step_fn)(const struct pcslot_frame *frame, pcslot
  * edges are complete or because it is stopped only at polls. Without it, a precise walk of an
  * interrupted frame-pointer or fixed-size frame fails with PCSLOT_ERR_NOT_AT_CALL. */
 #define PCSLOT_LAYOUT_INTERRUPTIBLE 0x10u
+/* FRAME_POINTER and FIXED_SIZE: the code may change callee-saved registers that `saved` does not
+ * list, as code from another's compiler may. Older frames then report them as unknown, and the code
+ * cannot be published. */
+#define PCSLOT_LAYOUT_CLOBBERS 0x20u
 /* FRAME_POINTER and FIXED_SIZE take PCSLOT_SIGNED_A or PCSLOT_SIGNED_B here too. */
 
 #define PCSLOT_MAX_LAYOUT_ITEMS 65536          /* edges; code words */
@@ -109,7 +115,9 @@ typedef struct pcslot_layout_desc {
     uint32_t spill_size;
 } pcslot_layout_desc;
 
-/* Checks and copies a description. The caller owns one reference to the result. Signal-safe. */
+/* Checks and copies a description. The caller owns one reference to the result. One that
+ * contradicts itself gives PCSLOT_ERR_INVALID, and a faulty .eh_frame PCSLOT_ERR_BAD_UNWIND_INFO.
+ * Signal-safe. */
 PCSLOT_API pcslot_status pcslot_layout_create(const pcslot_layout_desc *desc,
                                               pcslot_layout **layout);
 

@@ -10,7 +10,7 @@ PCSLOT_BEGIN_DECLS
 /* Where the real return address for this slot of the calling thread's stack lives: the slot itself
  * if nothing hooks it; NULL if it is hooked and the original cannot be reached. A tracer may hold
  * further copies, or allow reading only, so write through pcslot_frame_set_pc() or
- * pcslot_slot_set() where you can. Signal-safe. */
+ * pcslot_slot_set() where you can. On aarch64 the word may be signed. Signal-safe. */
 PCSLOT_API uintptr_t *pcslot_resolve(uintptr_t *slot);
 
 /* The slot that the calling function will return through, by its unwind information, or NULL. The
@@ -21,7 +21,8 @@ PCSLOT_API uintptr_t *pcslot_own_slot(void);
 /* Reads the real return address for a slot of the calling thread's stack. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_slot_get(uintptr_t *slot, uintptr_t *pc);
 
-/* Replaces a slot's real return address, in every copy that tracers keep. Signal-safe. */
+/* Replaces a slot's real return address, in every copy that tracers keep. On aarch64 the slot
+ * must be one that a walk from here reaches, or the result is PCSLOT_ERR_NOT_FOUND. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_slot_set(uintptr_t *slot, uintptr_t pc);
 
 /* ---- For tracers ---- */

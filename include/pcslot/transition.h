@@ -29,10 +29,10 @@ typedef struct pcslot_transition {
 /* Links an entry. `record` must be a local of the function that calls managed code. Signal-safe. */
 PCSLOT_API void pcslot_transition_enter(pcslot_transition **head, pcslot_transition *record);
 
-/* Links an exit, in a native function that managed code has called. The function's unwind
- * information says where its frame ends; if it has none, nothing is linked and the error says so.
- * On x86-64 Linux, passing its __builtin_frame_address(0) as `frame_address` is quicker and needs
- * none. Otherwise that may be NULL. Signal-safe. */
+/* Links an exit, in a native function that managed code has called. `frame_address` is NULL, or
+ * that function's __builtin_frame_address(0). On x86-64 Linux the latter is quicker. Otherwise, and
+ * always on other platforms, a short walk finds the function's frame; if that fails, nothing is
+ * linked. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_transition_exit(pcslot_transition **head, pcslot_transition *record,
                                                 void *frame_address);
 

@@ -28,13 +28,13 @@ typedef enum pcslot_frame_kind {
     PCSLOT_FRAME_KIND_RANGE = 0x7fffffff
 } pcslot_frame_kind;
 
-/* pcslot_frame.flags */
-#define PCSLOT_FRAME_HOOKED 0x1u      /* a tracer owns the slot */
-#define PCSLOT_FRAME_READ_ONLY 0x2u   /* the pc cannot be rewritten */
-#define PCSLOT_FRAME_INTERRUPTED 0x4u /* pc is the next instruction, not a return address */
-#define PCSLOT_FRAME_REDIRECTED 0x8u  /* see pcslot_frame_redirect() */
-#define PCSLOT_FRAME_AFTER_GAP 0x10u  /* native frames before this one were jumped over */
-#define PCSLOT_FRAME_IN_EDGE 0x20u    /* interrupted in one of its layout's edges */
+/* pcslot_frame.flags. None has a bit in common with a kind. */
+#define PCSLOT_FRAME_HOOKED 0x10u      /* a tracer owns the slot */
+#define PCSLOT_FRAME_READ_ONLY 0x20u   /* the pc cannot be rewritten */
+#define PCSLOT_FRAME_INTERRUPTED 0x40u /* pc is the next instruction, not a return address */
+#define PCSLOT_FRAME_REDIRECTED 0x80u  /* see pcslot_frame_redirect() */
+#define PCSLOT_FRAME_AFTER_GAP 0x100u  /* native frames before this one were jumped over */
+#define PCSLOT_FRAME_IN_EDGE 0x200u    /* interrupted in one of its layout's edges */
 
 /* A frame lives in its iterator, until the next step. The pcslot_frame_* functions do not take
  * copies. Fields that cannot be known are 0: the outermost frame has no caller, and an exit frame
@@ -49,7 +49,8 @@ typedef struct pcslot_frame {
     /* Where this frame's pc was put: its callee's return slot, or a register in a saved context.
      * NULL for the first frame of pcslot_iter_init(), whose callee has returned. */
     uintptr_t *slot;
-    /* Where the pc really lives: the slot, or the last stash of its chain. */
+    /* Where the pc really lives: the slot, or the last stash of its chain. On aarch64 these words
+     * may be signed: only `pc` is stripped, and only the set functions sign. */
     uintptr_t *resolved_slot;
     /* The slot that this frame will return through, which is the next frame's `slot`. */
     uintptr_t *return_slot;
@@ -57,6 +58,8 @@ typedef struct pcslot_frame {
     const char *hooked_by;        /* the name of the first resolver in the chain, or NULL */
     void *owner;                  /* private */
 } pcslot_frame;
+
+typedef void (*pcslot_frame_fn)(const pcslot_frame *frame, void *data);
 
 /* Allocate it anywhere. It needs no clean-up, and must not be copied or moved while in use. */
 typedef struct pcslot_iter {
@@ -100,7 +103,8 @@ typedef void (*pcslot_walk_fn)(pcslot_iter *iter, void *data);
 PCSLOT_API pcslot_status pcslot_walk_here(const pcslot_walk_options *options,
                                           pcslot_walk_fn function, void *data);
 
-/* Starts from a ucontext_t, which is used in place and must outlive the walk. Signal-safe. */
+/* Starts from a ucontext_t, or on Windows a CONTEXT, which is used in place and must outlive the
+ * walk. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_iter_init_context(pcslot_iter *iter, void *context,
                                                   const pcslot_walk_options *options);
 

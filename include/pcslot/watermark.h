@@ -16,8 +16,6 @@ PCSLOT_BEGIN_DECLS
 
 typedef struct pcslot_watermark pcslot_watermark;
 
-typedef void (*pcslot_frame_fn)(const pcslot_frame *frame, void *data);
-
 typedef struct pcslot_watermark_options {
     size_t size;
     /* For lazy fixing; may be NULL. The stack's own thread calls it just before a frame behind the

@@ -75,6 +75,12 @@ void pcs_arch_init(void);
 
 /* A register in a ucontext_t, by number. PCS_REG_PC is the pc. */
 uintptr_t *pcs_context_register(void *context, unsigned number);
+/* The number of the register that has the return address, in a context that a call has saved. */
+#if PCS_LINK_REGISTER
+unsigned pcs_context_return_number(void *context);
+#else
+#define pcs_context_return_number(context) PCS_REG_PC
+#endif
 /* The ucontext_t of a signal trampoline's frame. */
 void *pcs_signal_context(uintptr_t sp);
 /* Where an interrupted context has the vector registers, and where its signal frame ends. */

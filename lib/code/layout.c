@@ -7,6 +7,8 @@
 #define CHAIN_OFFSET (PCS_CHAIN_OFFSET * (int32_t)PCS_WORD)
 #define SLOT_OFFSET (PCS_SLOT_OFFSET * (int32_t)PCS_WORD)
 
+#define OTHER_THAN_SIGNING (PCSLOT_LAYOUT_INTERRUPTIBLE | PCSLOT_LAYOUT_CLOBBERS)
+
 /* Layouts leave half of the shared shapes to native code. */
 #define LAYOUT_SHAPES (PCS_SHAPES / 2)
 
@@ -103,9 +105,9 @@ static pcslot_status check_desc(const pcslot_layout_desc *desc)
         desc->code_word_count > PCSLOT_MAX_LAYOUT_ITEMS ||
         desc->eh_frame_size > PCSLOT_MAX_EH_FRAME_SIZE)
         return PCSLOT_ERR_LIMIT;
-    uint32_t signing = desc->flags & ~PCSLOT_LAYOUT_INTERRUPTIBLE;
+    uint32_t signing = desc->flags & ~OTHER_THAN_SIGNING;
     bool ok = (unsigned)desc->kind <= PCSLOT_LAYOUT_EH_FRAME && pcs_is_signing(signing) &&
-              (simple || !(signing || desc->return_offset)) &&
+              (simple || !(desc->flags & ~PCSLOT_LAYOUT_INTERRUPTIBLE || desc->return_offset)) &&
               (PCS_LINK_REGISTER || slot_of(desc) == SLOT_OFFSET) &&
               (fixed ? is_frame_size(desc->frame_size) : !desc->frame_size) &&
               (desc->kind == PCSLOT_LAYOUT_CALLBACK) == (desc->step != NULL) &&
@@ -163,7 +165,7 @@ pcslot_status pcs_layout_create(const pcslot_layout_desc *desc, pcslot_layout **
     made->flags = desc->flags;
     made->frame_size = desc->frame_size;
     made->slot = (int32_t)slot_of(desc);
-    made->signing = (uint8_t)(desc->flags & ~PCSLOT_LAYOUT_INTERRUPTIBLE);
+    made->signing = (uint8_t)(desc->flags & ~OTHER_THAN_SIGNING);
     made->edges = append(&tail, desc->edges, edges_size);
     made->edge_count = desc->edge_count;
     made->code_words = append(&tail, desc->code_words, words_size);
@@ -181,7 +183,7 @@ pcslot_status pcs_layout_create(const pcslot_layout_desc *desc, pcslot_layout **
         status = check_eh_frame(made);
     else if (!take_saved(desc, made))
         status = PCSLOT_ERR_INVALID;
-    else if (desc->kind != PCSLOT_LAYOUT_CALLBACK)
+    else if (desc->kind != PCSLOT_LAYOUT_CALLBACK && !(desc->flags & PCSLOT_LAYOUT_CLOBBERS))
         made->at_call = compact(made);
     if (status != PCSLOT_OK) {
         pcs_free(made);

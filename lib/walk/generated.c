@@ -36,10 +36,12 @@ static pcslot_status by_description(struct pcs_walk *walk, const pcslot_layout *
             return PCSLOT_ERR_UNKNOWN_REGISTER;
         caller_sp = frame->fp + pcs_layout_above_fp(layout);
     }
-    for (int i = 0; i < PCS_SAVED_COUNT; i++)
-        walk->next.saved[i] = pcs_layout_saves(layout, edge, i)
-                                  ? (uintptr_t *)(caller_sp + (uintptr_t)(intptr_t)layout->saved[i])
-                                  : walk->saved[i];
+    for (int i = 0; i < PCS_SAVED_COUNT; i++) {
+        bool lost = layout->flags & PCSLOT_LAYOUT_CLOBBERS && !layout->saved[i];
+        walk->next.saved[i] = lost ? NULL : walk->saved[i];
+        if (pcs_layout_saves(layout, edge, i))
+            walk->next.saved[i] = (uintptr_t *)(caller_sp + (uintptr_t)(intptr_t)layout->saved[i]);
+    }
     uintptr_t *slot = pcs_layout_saves_return(edge)
                           ? (uintptr_t *)(caller_sp + (uintptr_t)(intptr_t)layout->slot)
                           : pcs_walk_register(walk, PCS_REG_RETURN);

@@ -118,7 +118,8 @@ static struct pcs_site site_in_registers(uintptr_t *pc, uintptr_t sp, bool inter
 uintptr_t pcs_walk_aim_at_context(struct pcs_walk *walk, void *context, bool interrupted)
 {
     uintptr_t sp = *pcs_context_register(context, PCS_REG_SP);
-    walk->next.site = site_in_registers(pcs_context_register(context, PCS_REG_PC), sp, interrupted);
+    unsigned pc = interrupted ? PCS_REG_PC : pcs_context_return_number(context);
+    walk->next.site = site_in_registers(pcs_context_register(context, pc), sp, interrupted);
     if (PCS_LINK_REGISTER && !interrupted)
         walk->next.site.twin = pcs_context_register(context, PCS_REG_RETURN);
     walk->next.interrupted = interrupted;

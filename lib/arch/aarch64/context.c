@@ -1,5 +1,6 @@
 /* Registers in saved contexts. */
 #include "arch/arch.h"
+#include "os/os.h"
 
 #include <signal.h>
 #include <ucontext.h>
@@ -19,6 +20,26 @@ _Static_assert(offsetof(mcontext_t, pc) == offsetof(mcontext_t, regs) + PCS_REG_
 uintptr_t *pcs_context_register(void *context, unsigned number)
 {
     return (uintptr_t *)((uintptr_t)context + offsetof(ucontext_t, uc_mcontext.regs)) + number;
+}
+
+/* glibc's swapcontext saves the return address in x1, and as the pc a stub that returns there: a
+ * landing pad or a nop, then mov x30, x1; ret. Generated code may have moved, so it is not read. */
+unsigned pcs_context_return_number(void *context)
+{
+    const uint32_t hint = 0xd503201f;
+    const uint32_t hint_number = 0xfe0;
+    const uint32_t stub[] = {0xaa0103fe, 0xd65f03c0};
+    uintptr_t pc = *pcs_context_register(context, PCS_REG_PC);
+    struct pcs_module module;
+    struct pcs_span text;
+    if (pc % sizeof hint || !pcs_os_module_find(pc, &module) ||
+        !pcs_os_module_segment(&module, pc, PCS_SEGMENT_TEXT, &text) ||
+        (uintptr_t)text.end - pc < sizeof hint + sizeof stub)
+        return PCS_REG_PC;
+    const uint32_t *code = (const uint32_t *)pc;
+    if ((*code & ~hint_number) == hint)
+        code++;
+    return memcmp(code, stub, sizeof stub) == 0 ? PCSLOT_AARCH64_X1 : PCS_REG_PC;
 }
 
 void *pcs_signal_context(uintptr_t sp)
