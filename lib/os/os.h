@@ -67,9 +67,6 @@ void pcs_os_on_fork_child(void (*repair)(void));
 void pcs_os_lock(void);
 void pcs_os_unlock(void);
 
-/* Whether the variable is set to off, no, false or 0. Never so in a privileged program. Locks. */
-bool pcs_os_setting_is_off(const char *name);
-
 /* Monotonic nanoseconds. */
 uint64_t pcs_os_now(void);
 #define PCS_NEVER UINT64_MAX

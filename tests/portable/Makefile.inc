@@ -1,0 +1,16 @@
+# Tests that every lane runs, Wine's included. A C or C++ file is a test by itself: run.sh builds it.
+# A script sources lib.sh of this folder.
+TEST_EXTENSIONS += .c .cc
+C_LOG_COMPILER = bash $(top_srcdir)/tests/portable/run.sh
+CC_LOG_COMPILER = $(C_LOG_COMPILER)
+
+portable_tests = \
+	tests/portable/walk.c
+TESTS += $(portable_tests)
+# All that the Windows lane runs. Other folders add theirs.
+WINDOWS_TESTS = $(portable_tests)
+
+EXTRA_DIST += $(portable_tests) \
+	tests/portable/lib.sh \
+	tests/portable/run.sh \
+	tests/portable/system.h

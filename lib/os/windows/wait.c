@@ -1,0 +1,84 @@
+/* Time, and waiting for a word to change.
+ *
+ * WaitOnAddress keeps its waiters under locks that the whole process shares, and a suspended thread
+ * may hold one. Here each waiter takes a seat with an event, and a waker looks at all seats. */
+#include "nt.h"
+
+#define NS_PER_S 1000000000u
+#define NS_PER_MS 1000000u
+
+struct seat {
+    _Atomic bool taken;
+    _Atomic uint32_t *_Atomic word; /* what its holder waits for, or NULL */
+    HANDLE event;                   /* made by the first holder, and never closed */
+};
+
+struct bench {
+    struct bench *_Atomic next;
+    struct seat seats[64];
+};
+
+static struct bench first;
+
+uint64_t pcs_os_now(void)
+{
+    LARGE_INTEGER count;
+    LARGE_INTEGER frequency;
+    QueryPerformanceCounter(&count);
+    QueryPerformanceFrequency(&frequency);
+    uint64_t ticks = (uint64_t)count.QuadPart;
+    uint64_t rate = (uint64_t)frequency.QuadPart;
+    return ticks / rate * NS_PER_S + ticks % rate * NS_PER_S / rate;
+}
+
+static struct seat *take_seat(void)
+{
+    for (struct bench *bench = &first; bench; bench = bench->next) {
+        for (struct seat *seat = bench->seats; seat < bench->seats + PCS_COUNT(bench->seats);
+             seat++)
+            if (!PCS_RELAXED(&seat->taken) && !atomic_exchange(&seat->taken, true))
+                return seat;
+        struct bench *none = NULL;
+        struct bench *more = bench->next ? NULL : pcs_os_map(sizeof *more);
+        if (more && !atomic_compare_exchange_strong(&bench->next, &none, more))
+            pcs_os_unmap(more, sizeof *more);
+    }
+    return NULL;
+}
+
+static DWORD milliseconds_until(uint64_t deadline)
+{
+    if (deadline == PCS_NEVER)
+        return INFINITE;
+    uint64_t now = pcs_os_now();
+    uint64_t left = deadline > now ? (deadline - now - 1) / NS_PER_MS + 1 : 0;
+    return left < INFINITE ? (DWORD)left : INFINITE - 1;
+}
+
+void pcs_os_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t deadline)
+{
+    DWORD error = GetLastError();
+    struct seat *seat = take_seat();
+    if (seat && !seat->event)
+        seat->event = CreateEventW(NULL, FALSE, FALSE, NULL);
+    if (seat && seat->event) {
+        seat->word = word; /* before the test, as a waker changes the word before it looks here */
+        if (*word == seen)
+            WaitForSingleObject(seat->event, milliseconds_until(deadline));
+        seat->word = NULL;
+    } else {
+        Sleep(1);
+    }
+    if (seat)
+        seat->taken = false;
+    SetLastError(error);
+}
+
+void pcs_os_wake(_Atomic uint32_t *word)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    for (struct bench *bench = &first; bench; bench = bench->next)
+        for (size_t i = 0; i < PCS_COUNT(bench->seats); i++)
+            if (bench->seats[i].word == word)
+                SetEvent(bench->seats[i].event);
+}
