@@ -1,9 +1,11 @@
 package_tests = \
 	tests/package/cmake.sh \
 	tests/package/headers.sh \
+	tests/package/libraries.sh \
 	tests/package/loader.sh \
 	tests/package/main_job.sh \
-	tests/package/pkg_config.sh
+	tests/package/pkg_config.sh \
+	tests/package/stripped.sh
 
 if OS_POSIX
 TESTS += $(package_tests)
@@ -20,4 +22,5 @@ EXTRA_DIST += \
 	tests/package/exceptions.cc \
 	tests/package/loader.c \
 	tests/package/own_interface.c \
-	tests/package/plugin.c
+	tests/package/plugin.c \
+	tests/package/stack_ends.c
