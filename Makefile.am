@@ -31,6 +31,9 @@ include compat/Makefile.inc
 include cmake/Makefile.inc
 include tools/Makefile.inc
 include man/Makefile.inc
+# They need mcount and makecontext.
+if !LIBC_MUSL
 include examples/Makefile.inc
+endif
 include bench/Makefile.inc
 include tests/Makefile.inc

@@ -3,7 +3,7 @@
 # The lane for other C libraries, and for the other libunwind.
 
 # These find modules, or have libunwind as their oracle or in their process.
-module_tests=(tests/package/loader.sh tests/walk/{modules,safety}.sh tests/mcount/patching.sh)
+module_tests=(tests/package/{loader,main_job}.sh tests/walk/{modules,safety}.sh tests/mcount/patching.sh)
 libunwind_tests=(tests/unit/unit tests/hook/{backtraces,exceptions}.sh bench/walk.sh)
 
 without_dl_find_object() {
@@ -15,15 +15,15 @@ without_dl_find_object() {
         leave_out 'libunwind 1.8 comes by micromamba'
         prefix=
     fi
-    configure listed --disable-static --disable-dl-find-object
-    make libpcslot-mcount.la tests/unit/unit bench/walk >make.log
+    configure listed --disable-dl-find-object
+    make all tests/unit/unit bench/walk >make.log
     ! nm -D .libs/libpcslot{,-mcount}.so | grep _dl_find_object || die "the switch did nothing"
     if [ -n "$prefix" ]; then
         grep -q 'libunwind.*yes (1\.8)' configure.log || die "configure did not find libunwind 1.8"
         [[ $(ldd tests/unit/unit) == *"$prefix/lib/libunwind.so"* ]] || die "another libunwind is loaded"
     fi
     echo "libc: without _dl_find_object${prefix:+, and against libunwind 1.8}"
-    only "${module_tests[@]}" "${libunwind_tests[@]}"
+    run_tests TESTS="${module_tests[*]} ${libunwind_tests[*]}" check_PROGRAMS= check_DATA=
 }
 
 # only TEST...: runs these, and builds nothing for them.

@@ -49,6 +49,8 @@ AS_IF([test $os = windows], [libc=mingw-w64], [
     [AC_MSG_ERROR([libpcslot needs glibc, or musl on x86-64, and the C library here is $libc.])])
   AC_CHECK_HEADER([linux/perf_event.h], [],
     [AC_MSG_ERROR([libpcslot needs the kernel's headers (linux-libc-dev, or linux-headers).])])
+  dnl The musl-gcc wrapper leaves out the index of the unwind tables.
+  AS_IF([test $libc = musl], [LDFLAGS="$LDFLAGS -Wl,--eh-frame-hdr"])
   AC_SEARCH_LIBS([pthread_key_create], [pthread])
   AC_SEARCH_LIBS([dlsym], [dl])
   AS_IF([test "$enable_dl_find_object" != no],
