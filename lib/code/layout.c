@@ -12,11 +12,10 @@
 /* Layouts leave half of the shared shapes to native code. */
 #define LAYOUT_SHAPES (PCS_SHAPES / 2)
 
-static const struct pcs_shape plain_shape = PCS_CHAIN_SHAPE;
+const struct pcs_shape pcs_plain_shape = PCS_CHAIN_SHAPE;
 
 const pcslot_layout pcs_plain_layout = {
     .kind = PCSLOT_LAYOUT_FRAME_POINTER,
-    .at_call = &plain_shape,
     .slot = SLOT_OFFSET,
     .saved = {CHAIN_OFFSET},
 };
@@ -60,7 +59,7 @@ static bool take_saved(const pcslot_layout_desc *desc, pcslot_layout *layout)
     return true;
 }
 
-static const struct pcs_shape *compact(const pcslot_layout *layout)
+static uint16_t compact(const pcslot_layout *layout)
 {
     bool fixed = layout->kind == PCSLOT_LAYOUT_FIXED_SIZE;
     struct pcs_shape shape = {
@@ -68,9 +67,10 @@ static const struct pcs_shape *compact(const pcslot_layout *layout)
         .kind = fixed ? PCS_SHAPE_SP : PCS_SHAPE_FP,
         .signing = layout->signing,
     };
-    return pcs_shape_place(&shape, layout->slot, layout->saved, false)
-               ? pcs_shape_share(&shape, LAYOUT_SHAPES)
-               : NULL;
+    const struct pcs_shape *shared = pcs_shape_place(&shape, layout->slot, layout->saved, false)
+                                         ? pcs_shape_share(&shape, LAYOUT_SHAPES)
+                                         : NULL;
+    return shared ? (uint16_t)(shared - pcs_shapes) : 0;
 }
 
 static bool check_arrays(const pcslot_layout_desc *desc)

@@ -14,8 +14,10 @@ struct pcslot_layout {
     pcslot_layout_kind kind;
     uint32_t flags;
     size_t frame_size;
-    const struct pcs_shape *at_call; /* the same in compact form, or NULL */
-    int32_t slot;                    /* the return address's offset from the caller's sp */
+    /* The number of the same as a shape, or 0. Not a pointer, as a sampled walk that follows a
+     * stale address may read a layout just as it is freed. */
+    uint16_t at_call;
+    int32_t slot; /* the return address's offset from the caller's sp */
     uint8_t signing;
     int32_t saved[PCS_SAVED_COUNT]; /* offsets from the caller's sp, by index; 0 if not saved */
     const pcslot_edge *edges;
@@ -35,6 +37,17 @@ extern const pcslot_layout pcs_plain_layout;
 PCS_INLINE const pcslot_layout *pcs_layout_of(const pcslot_code_info *code)
 {
     return code->layout ? code->layout : &pcs_plain_layout;
+}
+
+extern const struct pcs_shape pcs_plain_shape;
+
+/* How a layout's frames are unwound at a call, or NULL if no shape can say. */
+PCS_INLINE const struct pcs_shape *pcs_layout_shape(const pcslot_layout *layout)
+{
+    if (!layout)
+        return &pcs_plain_shape;
+    uint16_t number = layout->at_call;
+    return number ? &pcs_shapes[number] : NULL;
 }
 
 void pcs_layout_retain(const pcslot_layout *layout);

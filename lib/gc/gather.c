@@ -100,8 +100,7 @@ PCS_INLINE const struct pcs_code *claimed_at(pcs_ref claimant, uintptr_t pc)
 /* The shape of frames that have nothing to rewrite but their pc, or NULL. */
 static const struct pcs_shape *simple_shape(const pcslot_layout *layout)
 {
-    layout = layout ? layout : &pcs_plain_layout;
-    return layout->code_word_count ? NULL : layout->at_call;
+    return layout && layout->code_word_count ? NULL : pcs_layout_shape(layout);
 }
 
 PCS_INLINE void show(struct pcs_walk *walk, const struct pcs_code *object, uintptr_t sp,

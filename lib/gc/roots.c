@@ -19,7 +19,7 @@ static void find_spill_area(const struct pcs_walk *walk, pcslot_roots *roots)
     if (frame->return_slot >= low && frame->return_slot < high)
         high = frame->return_slot;
     for (int i = 0; i < PCS_SAVED_COUNT; i++) {
-        uintptr_t *saved = layout->at_call
+        uintptr_t *saved = pcs_layout_shape(frame->code->layout)
                                ? (uintptr_t *)((char *)frame->caller_sp + layout->saved[i])
                                : walk->next.saved[i];
         if (saved >= low && saved < high)

@@ -32,7 +32,9 @@ PCS_INLINE pcslot_status next_native(struct pcs_walk *walk)
 
 static PCS_NOINLINE pcslot_status after_generated(struct pcs_walk *walk)
 {
-    return pcs_step_to_generated(walk) ? PCSLOT_OK : next_native(walk);
+    if (pcs_step_to_generated(walk))
+        return PCSLOT_OK;
+    return pcs_walk_is_plain(walk) ? next_native(walk) : pcs_walk_step(walk);
 }
 
 pcslot_status pcs_iter_next(pcslot_iter *iter, const pcslot_frame **frame)
@@ -71,7 +73,7 @@ static void fill(void *argument)
     struct pcs_walk *walk = batch->walk;
     pcslot_status status = PCSLOT_OK;
     while (batch->count < batch->max) {
-        if (walk->shape && !pcs_other_tracers())
+        if (walk->shape && !pcs_other_tracers() && pcs_walk_is_plain(walk))
             run(batch);
         if ((status = pcs_walk_step(walk)) != PCSLOT_OK)
             break;

@@ -73,7 +73,7 @@ PCS_INLINE bool pcs_step_to_generated(struct pcs_walk *walk)
     if (!pcs_code_by_hint(pc - 1, &walk->code))
         return false;
     const struct pcs_shape *shape =
-        pcs_likely_same(pcs_layout_of(&walk->code)->at_call, walk->shape);
+        pcs_likely_same(pcs_layout_shape(walk->code.layout), walk->shape);
     return shape && pcs_step_by_shape(walk, slot, pc, pcs_hit_of(shape), &walk->code);
 }
 

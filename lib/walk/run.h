@@ -164,12 +164,10 @@ PCS_INLINE bool pcs_run_line(struct pcs_runner *r, pcs_guess *guess, size_t left
         if (PCS_UNLIKELY(!hit.number)) {
             pcslot_code_info code;
             pcs_run_unhook(r);
-            if (!(r->how & PCS_RUN_PLAIN) && pcs_code_by_hint(r->pc - 1, &code) &&
-                pcs_layout_of(&code)->at_call)
-                hit = pcs_hit_of(r->generated =
-                                     pcs_likely_same(pcs_layout_of(&code)->at_call, r->generated));
-            else
-                hit = pcs_trail_correct(view, guess, r->pc);
+            const struct pcs_shape *shape = NULL;
+            if (!(r->how & PCS_RUN_PLAIN) && pcs_code_by_hint(r->pc - 1, &code))
+                shape = r->generated = pcs_likely_same(pcs_layout_shape(code.layout), r->generated);
+            hit = shape ? pcs_hit_of(shape) : pcs_trail_correct(view, guess, r->pc);
         }
         if (!pcs_run_advance_or_end(r, hit))
             return false;

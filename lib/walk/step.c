@@ -127,7 +127,7 @@ static pcslot_status unwind(struct pcs_walk *walk)
         return unwind_uncached(walk, interrupted);
     walk->frame.kind = PCSLOT_FRAME_GENERATED;
     walk->frame.code = &walk->code;
-    shape = pcs_layout_of(&walk->code)->at_call;
+    shape = pcs_layout_shape(walk->code.layout);
     return shape && !interrupted ? unwind_compact(walk, shape) : pcs_unwind_generated(walk);
 }
 
@@ -187,8 +187,8 @@ PCS_NOINLINE pcslot_status pcs_walk_step(struct pcs_walk *walk)
         pcs_walk_guarded(walk, take_one_step, &step);
         return step.status == PCSLOT_ERR_FAULT ? walk->status : step.status;
     }
-    bool plain = !walk->has_transitions && !(walk->flags & PCSLOT_WALK_MANAGED_ONLY);
-    pcslot_status status = plain ? pcs_walk_step_raw(walk) : pcs_walk_step_with_transitions(walk);
+    pcslot_status status =
+        pcs_walk_is_plain(walk) ? pcs_walk_step_raw(walk) : pcs_walk_step_with_transitions(walk);
     if (status != PCSLOT_OK)
         return pcs_walk_end(walk, status);
     if (PCS_UNLIKELY(walk->probing))

@@ -181,7 +181,6 @@ static pcslot_status step_once(struct pcs_walk *walk)
     pcslot_status status = pcs_walk_step_raw(walk);
     if (status != PCSLOT_OK)
         return status == PCSLOT_END ? status : bridge(walk, status, after_generated);
-    pcs_walk_write_out_shape(walk); /* so that the next step comes here too */
     if (walk->frame.kind == PCSLOT_FRAME_GENERATED) {
         walk->after_generated = true;
         /* This frame is the one that the exit leads to, or has linked it but not called yet. */
@@ -191,6 +190,10 @@ static pcslot_status step_once(struct pcs_walk *walk)
     } else if (walk->frame.kind == PCSLOT_FRAME_NATIVE) {
         match_records(walk);
     }
+    /* The next step must come here too, unless it can only be from one generated frame to another
+     * with no record between them. */
+    if (!walk->after_generated || next_is(walk, PCSLOT_TRANSITION_EXIT))
+        pcs_walk_write_out_shape(walk);
     return PCSLOT_OK;
 }
 

@@ -99,6 +99,12 @@ PCS_INLINE struct pcs_site pcs_walk_return_site(const struct pcs_walk *walk)
                        : walk->next.site;
 }
 
+/* Whether native frames need no matching against transition records. */
+PCS_INLINE bool pcs_walk_is_plain(const struct pcs_walk *walk)
+{
+    return !walk->has_transitions && !(walk->flags & PCSLOT_WALK_MANAGED_ONLY);
+}
+
 /* Signal frames, jumps and stack switches need not lead upwards, so only a count can stop
  * a loop. */
 #define PCS_MAX_STACK_SWITCHES 65536u

@@ -3,15 +3,18 @@
  * Both start by pushing a frame record with the trampoline's address, which lands on the hook's key.
  * Their frame then looks like that of a function which the hooked frame's caller has called, and
  * which has the hook on its own slot. */
+#include "arch/shortcut.h"
 #include "arch/stash_rule.h"
 #include "asm.h"
 
-    .hidden pcs_stash, pcs_hook_personality, pcs_hook_fire, pcs_hook_unwinds
+    .hidden pcs_stash, pcs_hook_personality, pcs_hook_fire, pcs_hook_shortcut, pcs_hook_unwinds
     .globl pcs_trampoline, pcs_trampoline_detour, pcs_trampoline_end
     .hidden pcs_trampoline, pcs_trampoline_detour, pcs_trampoline_end
 
     .text
     .p2align 6
+    .quad PCS_SHORTCUT_STAMP
+    .quad pcs_hook_shortcut - .
     .quad pcs_stash - .
     udf #0
 
