@@ -61,7 +61,8 @@ pcslot_status pcs_code_publish(pcslot_code code)
     pcslot_code_info info = {.size = sizeof info};
     if (pcs_code_get(code, &info) != PCSLOT_OK)
         return PCSLOT_ERR_NOT_FOUND;
-    if (pcs_layout_of(&info)->kind == PCSLOT_LAYOUT_CALLBACK)
+    const pcslot_layout *layout = pcs_layout_of(&info);
+    if (layout->kind == PCSLOT_LAYOUT_CALLBACK || layout->flags & PCSLOT_LAYOUT_CLOBBERS)
         return PCSLOT_ERR_UNSUPPORTED;
     /* Before our lock: this takes the loader's, under which a constructor may call us. */
     struct pcs_announcement *announcement;
