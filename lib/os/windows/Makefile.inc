@@ -4,11 +4,11 @@ OS_CFLAGS = -D_WIN32_WINNT=0x0602 -mcmodel=small
 OS_LDFLAGS = -no-undefined -export-symbols-regex '^pcslot_' -Wc,-static-libgcc -Wl,--build-id
 
 libpcslot_la_SOURCES += \
-	lib/code/announce_table.c \
-	lib/code/function_table.c \
-	lib/code/function_table.h \
-	lib/gc/interrupt_by_suspension.c \
-	lib/hook/exception_handler.c \
+	lib/code/announce_windows.c \
+	lib/code/windows_table.c \
+	lib/code/windows_table.h \
+	lib/gc/interrupt_windows.c \
+	lib/hook/windows_handler.c \
 	lib/os/windows/loader.c \
 	lib/os/windows/memory.c \
 	lib/os/windows/modules.c \
@@ -18,5 +18,5 @@ libpcslot_la_SOURCES += \
 	lib/os/windows/thread.c \
 	lib/os/windows/unwind_data.h \
 	lib/os/windows/wait.c \
-	lib/unwind/by_function_table.c \
-	lib/walk/recovery_by_handler.c
+	lib/unwind/by_windows_table.c \
+	lib/walk/recovery_windows.c

@@ -1,6 +1,6 @@
 /* Translates a code object's layout into a function table for the system's unwinder. */
-#ifndef PCS_FUNCTION_TABLE_H
-#define PCS_FUNCTION_TABLE_H
+#ifndef PCS_WINDOWS_TABLE_H
+#define PCS_WINDOWS_TABLE_H
 
 #include "code/code.h"
 #include "os/windows/nt.h"

@@ -1,7 +1,7 @@
 /* Each stretch of code with one rule gets an entry that has no prologue, so that all its codes
  * always apply. The entries are chained to one that is empty, which makes them a single function:
  * the system takes a jump out of a function for the end of an epilogue. */
-#include "code/function_table.h"
+#include "code/windows_table.h"
 
 #include "dwarf/cfi.h"
 #include "os/windows/unwind_data.h"

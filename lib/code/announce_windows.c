@@ -4,7 +4,7 @@
  * base on to that table, so the base must be the code's start, and the table must lie within 4 GiB
  * above it. Tables come from shelves, which are mapped where they are needed and then kept. */
 #include "code/announcement.h"
-#include "code/function_table.h"
+#include "code/windows_table.h"
 
 #define REACH ((uintptr_t)1 << 32)
 #define SHELF_SIZE ((size_t)64 << 10)
