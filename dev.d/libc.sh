@@ -38,7 +38,7 @@ musl() {
     ln -sf /usr/include/{linux,asm-generic,x86_64-linux-gnu/asm} "$kernel"
     build musl --host=x86_64-linux-musl CC="musl-gcc -idirafter $kernel"
     echo "libc: musl"
-    only tests/package/{loader,main_job}.sh
+    only tests/package/{loader,main_job}.sh tests/{hook/registers,sample/buckets,events/sessions}.sh
 }
 
 old_glibc() {
@@ -48,10 +48,11 @@ old_glibc() {
     local cc="gcc --sysroot=$sysroot -B$sysroot/usr/lib64 -L$sysroot/lib64 -idirafter /usr/include"
     cc+=" -idirafter /usr/include/x86_64-linux-gnu"
     cc+=" -Wl,--dynamic-linker=$sysroot/lib64/ld-2.28.so,--disable-new-dtags,-rpath,$sysroot/lib64"
-    build glibc-2.28 --disable-static CC="$cc" PKG_CONFIG=false --without-{elfutils,libtcc}
+    build glibc-2.28 --disable-static CC="$cc" LDFLAGS="-Wl,--no-as-needed -ldl" \
+        PKG_CONFIG=false --without-{elfutils,libtcc}
     grep -q "found by: *the loader's list" configure.log || die "this is not glibc 2.28"
     echo "libc: glibc 2.28"
-    only tests/package/{loader,main_job}.sh
+    only tests/package/{loader,main_job}.sh tests/{walk/modules,walk/safety,events/sessions}.sh
 }
 
 other_libraries() {

@@ -1,6 +1,8 @@
 /* Finds the module around an address without a lock, and lists all modules with one. */
 #include "posix.h"
 
+#include <sys/auxv.h>
+
 bool pcs_os_module_find(uintptr_t address, struct pcs_module *module)
 {
     const struct pcs_module *permanent = pcs_startup_find(address);
@@ -20,12 +22,13 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     (void)size;
     const struct visitor *visitor = data;
+    bool is_main = (uintptr_t)info->dlpi_phdr == getauxval(AT_PHDR); /* only musl names it */
     struct pcs_module module = {
         .start = UINTPTR_MAX,
         .bias = info->dlpi_addr,
         .headers = info->dlpi_phdr,
         .header_count = info->dlpi_phnum,
-        .name = info->dlpi_name ? info->dlpi_name : "",
+        .name = info->dlpi_name && !is_main ? info->dlpi_name : "",
     };
     for (const pcs_phdr *h = NULL; (h = pcs_elf_header(&module, PT_LOAD, h));)
         pcs_elf_cover(&module, h);
