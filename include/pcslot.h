@@ -3,9 +3,9 @@
  * Every function's comment ends in its safety class:
  *
  *   Signal-safe   Any thread may call it at any time: in a signal handler, or while other threads
- *                 are stopped at arbitrary instructions. It keeps errno. Where it is called in such
- * a place, the callbacks that it runs must be signal-safe too. It holds no lock. Thread-safe   Any
- * thread may call it, but it may lock, wait or call malloc.
+ *                 are stopped at arbitrary instructions. It keeps errno and holds no lock. Where it
+ *                 is called in such a place, the callbacks that it runs must be signal-safe too.
+ *   Thread-safe   Any thread may call it, but it may lock, wait or call malloc.
  *
  * A struct that starts with `size` may grow: zero it, then set size to sizeof the struct. A struct
  * that the library hands out by pointer, with a size or not, may grow at its end: never allocate
