@@ -74,6 +74,7 @@ static void walk_from_library(void)
     ucontext_t context;
     SURE((depth = pcslot_backtrace(pcs, 64)) > 5);
     SURE(pcslot_backtrace_slots(slots, 64, &count) == PCSLOT_END && count == (size_t)depth);
+    SURE(pcslot_own_slot() == OWN_SLOT());
     SURE(pcslot_walk_here(NULL, finish_walk, &status) == PCSLOT_OK && status == PCSLOT_END);
     SURE(pcslot_iter_init(&iter, NULL) == PCSLOT_OK);
     SURE(pcslot_iter_slots(&iter, slots, 1, &count) == PCSLOT_OK);
@@ -152,6 +153,7 @@ static NOINLINE pcslot_status transact(struct move *move)
     pcslot_reloc_add_word(reloc, &move->pointer, move->idle);
     pcslot_reloc_add_stack(reloc, &iter, NULL, NULL);
     status = pcslot_reloc_prepare(reloc);
+    CHECK(status != PCSLOT_OK || !pcslot_reloc_error_address(reloc));
     if (status != PCSLOT_OK)
         pcslot_reloc_abort(reloc);
     else
@@ -173,7 +175,8 @@ static long move_caller(void *argument)
     TRY_OR(pcslot_relocate(to_second_leaf, NULL), is_at(move, 0));
     move_bytes(at(0), at(2 * LEAF), chain_body.size);
     covers("pcslot_reloc_begin pcslot_reloc_move pcslot_reloc_add_word pcslot_reloc_add_stack "
-           "pcslot_reloc_prepare pcslot_reloc_abort pcslot_reloc_commit");
+           "pcslot_reloc_prepare pcslot_reloc_abort pcslot_reloc_commit "
+           "pcslot_reloc_error_address");
     TRY_OR(transact(move), is_at(move, 2 * LEAF) && move->pointer == NOWHERE + 1 &&
                                info_of(move->idle).start == NOWHERE);
     move_bytes(at(2 * LEAF), at(4 * LEAF), chain_body.size);

@@ -50,6 +50,7 @@ void misuse_base(void)
 {
     HOLDS(strstr(pcslot_status_message(INT_MIN), "unknown"));
     HOLDS(strstr(pcslot_status_name(2), "UNKNOWN"));
+    HOLDS(pcslot_own_slot() == OWN_SLOT());
     HOLDS(*pcslot_version() && pcslot_thread_self() && pcslot_cycles());
 
     pcslot_stack stale = 0;
@@ -129,6 +130,7 @@ static void misuse_relocation(pcslot_code code, pcslot_code stale)
     INVALID(pcslot_relocate(NULL, NULL));
     INVALID(pcslot_reloc_begin(NULL));
     INVALID(pcslot_reloc_commit(NULL));
+    HOLDS(!pcslot_reloc_error_address(NULL));
     check_closed(NULL, code, PCSLOT_ERR_INVALID);
     EACH_BAD_HANDLE(bad, stale)
     {
