@@ -8,8 +8,9 @@
 #include "internal.h"
 
 /* gcc emulates _Thread_local with calls and malloc. So variables go into the image's own template
- * for thread-local storage, and are found in the copy that the loader gives each thread. */
-#define PCS_THREAD_LOCAL __attribute__((section(".tls$pcslot")))
+ * for thread-local storage, and are found in the copy that the loader gives each thread. The linker
+ * sorts sections by name and the template ends at .tls$ZZZ, so this name must be in capitals. */
+#define PCS_THREAD_LOCAL __attribute__((section(".tls$PCSLOT")))
 #define PCS_OWN(variable) (*(__typeof__(variable) *)pcs_os_own_instance(&(variable)))
 
 extern char pcs_tls_template[] __asm__("_tls_start");
