@@ -26,6 +26,9 @@ TSAN_TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md abi dev dev.d docs .clang-format .clang-tidy .shellcheckrc
 
+# Cancels the built-in rule that would make the folder NAME from a newer NAME.sh.
+%: %.sh
+
 include lib/Makefile.inc
 include compat/Makefile.inc
 include cmake/Makefile.inc
