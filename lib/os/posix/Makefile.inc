@@ -7,8 +7,11 @@ EXTRA_DIST += lib/os/posix/gdb.sym
 
 libpcslot_la_SOURCES += \
 	lib/code/announce_eh_frame.c \
+	lib/code/announcement.h \
+	lib/gc/interrupt.h \
 	lib/gc/interrupt_by_signal.c \
 	lib/hook/personality.c \
+	lib/hook/unwinding.h \
 	lib/os/posix/elf.c \
 	lib/os/posix/memory.c \
 	lib/os/posix/modules.c \
@@ -21,6 +24,7 @@ libpcslot_la_SOURCES += \
 	lib/os/posix/unwinder.c \
 	lib/os/posix/wait.c \
 	lib/unwind/by_eh_frame.c \
+	lib/walk/recovery.h \
 	lib/walk/recovery_by_signal.c
 
 if HAVE_DL_FIND_OBJECT
