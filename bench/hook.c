@@ -56,7 +56,7 @@ static void with_hook(const char *key, void (*run)(void), uint32_t flags)
 static void attach(pcslot_return_fn on_return, uint32_t flags)
 {
     pcslot_mcount_tracer tracer = {
-        .size = sizeof tracer, .on_entry = accept_entry, .on_exit = on_return, .flags = flags};
+        .size = sizeof tracer, .on_entry = accept_entry, .on_return = on_return, .flags = flags};
     CHECK_OK(pcslot_mcount_attach(&tracer));
 }
 

@@ -9,37 +9,78 @@ MCOUNT_CPPFLAGS = $(LIB_CPPFLAGS) \
 	-Dpcs_saved_general=pcs_mcount_saved_general \
 	-Dpcs_saved_vector=pcs_mcount_saved_vector \
 	-Dpcs_saved_x87=pcs_mcount_saved_x87 \
+	-Dpcs_vector_length=pcs_mcount_vector_length \
 	-Dpcs_vector_width=pcs_mcount_vector_width
 
 # Code that runs while the program's vector registers are unsaved.
 noinst_LTLIBRARIES += libmcount-general.la
-libmcount_general_la_SOURCES = compat/mcount/dispatch.c compat/mcount/switches.c \
-	compat/mcount/x86_64/entries.c
+libmcount_general_la_SOURCES = compat/mcount/dispatch.c compat/mcount/switches.c
 libmcount_general_la_CPPFLAGS = $(MCOUNT_CPPFLAGS)
 libmcount_general_la_CFLAGS = $(LIB_CFLAGS) -mgeneral-regs-only
 
-# nodelete: hooks and patched entries lead here after the tracer has been unloaded.
 lib_LTLIBRARIES += libpcslot-mcount.la
 libpcslot_mcount_la_CPPFLAGS = $(MCOUNT_CPPFLAGS)
 libpcslot_mcount_la_CFLAGS = $(LIB_CFLAGS)
 libpcslot_mcount_la_LIBADD = libmcount-general.la libpcslot.la
-libpcslot_mcount_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,now -Wl,-z,nodelete \
-	-Wl,--version-script=$(top_srcdir)/compat/mcount/libpcslot-mcount.sym
+libpcslot_mcount_la_LDFLAGS = -version-info 0:0:0
 EXTRA_libpcslot_mcount_la_DEPENDENCIES = compat/mcount/libpcslot-mcount.sym
 libpcslot_mcount_la_SOURCES = \
-	compat/mcount/barrier.c \
 	compat/mcount/frames.c \
-	compat/mcount/modules.c \
+	compat/mcount/patches.c \
 	compat/mcount/private.h \
 	compat/mcount/seats.c \
-	compat/mcount/sites.c \
 	compat/mcount/tracer.c \
+	lib/arch/shortcut.h
+
+if OS_POSIX
+# nodelete: hooks and patched entries lead here after the tracer has been unloaded.
+libpcslot_mcount_la_LDFLAGS += -Wl,-z,now -Wl,-z,nodelete \
+	-Wl,--version-script=$(top_srcdir)/compat/mcount/libpcslot-mcount.sym
+libpcslot_mcount_la_SOURCES += \
+	compat/mcount/posix/modules.c \
+	compat/mcount/posix/posix.h \
+	compat/mcount/posix/resident.c \
+	compat/mcount/posix/shortcut.c \
+	compat/mcount/posix/sites.c \
+	compat/mcount/posix/system.c
+endif
+
+if OS_WINDOWS
+libpcslot_mcount_la_LDFLAGS += -no-undefined -Wc,-static-libgcc -Wl,--build-id \
+	-export-symbols-regex '^(pcslot_mcount_.*|__fentry__)$$'
+libpcslot_mcount_la_SOURCES += \
+	compat/mcount/windows/modules.c \
+	compat/mcount/windows/poke.c \
+	compat/mcount/windows/sites.c \
+	compat/mcount/windows/system.c \
+	compat/mcount/windows/image.h \
+	compat/mcount/x86_64/stubs_win64.S
+endif
+
+if ARCH_X86_64
+libmcount_general_la_SOURCES += compat/mcount/x86_64/entries.c
+libpcslot_mcount_la_SOURCES += \
 	compat/mcount/x86_64/patch.c \
-	compat/mcount/x86_64/shortcut.c \
-	compat/mcount/x86_64/stubs.S \
-	lib/arch/shortcut.h \
 	lib/arch/x86_64/saved.c \
+	lib/arch/x86_64/scratch.h \
 	lib/arch/x86_64/vectors.S
+endif
+
+if X86_64_POSIX
+libpcslot_mcount_la_SOURCES += compat/mcount/posix/poke.c compat/mcount/x86_64/stubs.S
+endif
+
+if ARCH_AARCH64
+libmcount_general_la_SOURCES += compat/mcount/aarch64/entries.c
+libpcslot_mcount_la_SOURCES += \
+	compat/mcount/aarch64/patch.c \
+	compat/mcount/aarch64/remap.c \
+	compat/mcount/aarch64/remap.h \
+	compat/mcount/aarch64/stub.h \
+	compat/mcount/aarch64/stubs.S \
+	lib/arch/aarch64/saved.c \
+	lib/arch/aarch64/vectors.S
+endif
 
 pkgconfig_DATA += pcslot-mcount.pc
 CLEANFILES += pcslot-mcount.pc

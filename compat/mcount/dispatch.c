@@ -4,7 +4,7 @@
  * registers only, and calls code that makes no such promise through pcs_keep_all. */
 #include "private.h"
 
-#include <unwind.h>
+#include <errno.h>
 
 struct pcs_mcount_state pcs_mcount;
 
@@ -23,25 +23,16 @@ struct call {
     uintptr_t pairing;
 };
 
-/* An exception that leaves a callback ends it. A personality routine learns that at no cost to
- * other calls, and unlike a cleanup it ties the library to no unwinder. */
-_Unwind_Reason_Code pcs_mcount_personality(int version, _Unwind_Action actions, uint64_t kind,
-                                           void *exception, void *context);
-__attribute__((used)) _Unwind_Reason_Code pcs_mcount_personality(int version,
-                                                                 _Unwind_Action actions,
-                                                                 uint64_t kind, void *exception,
-                                                                 void *context)
+void pcs_mcount_unwinding(void)
 {
-    (void)version, (void)kind, (void)exception, (void)context;
-    if (actions & _UA_CLEANUP_PHASE && pcs_mcount_thread.seat)
+    if (pcs_mcount_thread.seat)
         PCS_RELEASE(&pcs_mcount_thread.seat->inside, 0);
-    return _URC_CONTINUE_UNWIND;
 }
 
 /* Gives the session, which cannot end before end_callback(). */
 PCS_INLINE uintptr_t begin_callback(struct pcs_seat *seat)
 {
-    __asm__ volatile(".cfi_personality 0x1b, pcs_mcount_personality");
+    PCS_NOTICE_UNWINDING();
     PCS_SET_RELAXED(&seat->inside, (uintptr_t)__builtin_dwarf_cfa());
     PCS_SIGNAL_FENCE(); /* pairs with the barrier in pcslot_mcount_detach */
     return PCS_ACQUIRE(&pcs_mcount.session);
@@ -85,7 +76,7 @@ static void report_unhooked(void *argument, void *vectors)
                          .words = {entry->words[0], entry->words[1]},
                          .entry_cycles = now,
                          .exit_cycles = now};
-    tracer->on_exit(&ret, tracer->data);
+    tracer->on_return(&ret, tracer->data);
 }
 
 static PCS_NOINLINE void hook_slowly(struct call *call)
@@ -111,8 +102,9 @@ PCS_INLINE bool offer(struct call *call, void *vectors)
     int saved_errno = *errno_place;
     bool quick = false;
     call->vectors = vectors;
-    if (PCS_LIKELY(tracer->on_entry(entry, tracer->data) && tracer->on_exit)) {
-        quick = pcs_mcount.shortcut(entry->slot, pcs_mcount_leave, (void *)call->session,
+    if (PCS_LIKELY(tracer->on_entry(entry, tracer->data) && tracer->on_return)) {
+        quick = (!PCS_LINK_REGISTER || call->pairing) &&
+                pcs_mcount.shortcut(entry->slot, pcs_mcount_leave, (void *)call->session,
                                     entry->function, entry->words, tracer->flags | call->pairing);
         if (PCS_UNLIKELY(!quick))
             hook_slowly(call);
@@ -124,8 +116,10 @@ PCS_INLINE bool offer(struct call *call, void *vectors)
 static void offer_kept(void *argument, void *vectors)
 {
     struct call *call = argument;
+    int saved_errno = errno; /* on Windows, not the one that offer() keeps */
     if (!offer(call, vectors))
         call->pairing = 0;
+    errno = saved_errno;
 }
 
 static PCS_NOINLINE uintptr_t *find_slot(const uintptr_t *stub)
@@ -213,7 +207,7 @@ static PCS_NOINLINE void leave_nested(struct pcs_seat *seat, pcslot_return *ret,
     PCS_SET_RELAXED(&seat->inside, (uintptr_t)__builtin_dwarf_cfa());
     PCS_SIGNAL_FENCE();
     if (PCS_ACQUIRE(&pcs_mcount.session) == session)
-        pcs_mcount.tracer.on_exit(ret, pcs_mcount.tracer.data);
+        pcs_mcount.tracer.on_return(ret, pcs_mcount.tracer.data);
     PCS_RELEASE(&seat->inside, outer);
 }
 
@@ -231,7 +225,7 @@ void pcs_mcount_leave(pcslot_return *ret, void *session)
         return;
     }
     if (PCS_LIKELY(begin_callback(seat) == (uintptr_t)session))
-        pcs_mcount.tracer.on_exit(ret, pcs_mcount.tracer.data);
+        pcs_mcount.tracer.on_return(ret, pcs_mcount.tracer.data);
     end_callback(seat);
 }
 
@@ -242,6 +236,6 @@ uintptr_t *pcslot_mcount_argument(pcslot_mcount_entry *entry, unsigned index)
 
 void *pcslot_mcount_vector(pcslot_mcount_entry *entry, unsigned number)
 {
-    void *vectors = entry ? ((struct call *)entry)->vectors : NULL;
+    void *vectors = pcslot_mcount_argument(entry, 0) ? ((struct call *)entry)->vectors : NULL;
     return vectors ? pcs_saved_vector(vectors, number, true) : NULL;
 }

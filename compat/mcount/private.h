@@ -3,29 +3,68 @@
  * Of libpcslot it uses the public API, and its own renamed copy of the code that saves vector
  * registers (see Makefile.inc).
  *
- * `stub` is always the address of an entry stub's own return address, which is the top word of its
- * frame. */
+ * `stub` is always the top word of an entry stub's frame, which says where the function
+ * resumes. */
 #ifndef PCS_MCOUNT_PRIVATE_H
 #define PCS_MCOUNT_PRIVATE_H
 
 #include "arch/arch.h"
 #include "arch/shortcut.h"
+#include "os/os.h"
 
-#include <link.h>
 #include <pcslot/mcount.h>
 
 #pragma GCC visibility push(hidden)
 
 #define PCS_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 
-/* ---- The platform's stubs.S, entries.c and shortcut.c ---- */
+/* ---- The architecture's stubs and entries.c ---- */
 
 extern const char pcs_mcount_on[]; /* the stub for a patched entry */
 extern const char pcs_mcount_generated[];
 
+/* NULL if it cannot be found. */
 uintptr_t *pcs_stub_argument(uintptr_t *stub, uintptr_t *slot, unsigned index);
+
+/* ---- The system's system.c, resident.c and shortcut.c ---- */
+
+/* For before hooks or patched entries lead here. It takes the loader's lock. */
+pcslot_status pcs_mcount_stay_loaded(void);
+/* Called once, under the lock. */
+bool pcs_mcount_prepare(void);
+void pcs_mcount_lock(void);
+void pcs_mcount_unlock(void);
+uint64_t pcs_mcount_now_ms(void);
+void pcs_mcount_nap(void);
+
+/* Makes every other thread order its memory accesses and fetch its instructions afresh. False if
+ * the system cannot. */
+bool pcs_mcount_barrier(void);
+
+/* These four are signal-safe. The first calls `function` with no signal handler in between, and
+ * keeps the thread's error codes. It is passed the place of the one that needs no call to find. */
+void pcs_mcount_undisturbed(void (*function)(int *errno_place));
+uint64_t pcs_mcount_thread_name(void); /* never 0 */
+bool pcs_mcount_thread_has_ended(uint64_t name);
+void *pcs_mcount_map(size_t size); /* NULL on failure */
+
+size_t pcs_mcount_page_size(void);
+/* Read-write pages, unless something is there already. */
+bool pcs_mcount_map_at(uintptr_t start, size_t size);
+/* Makes them executable and not writable. */
+bool pcs_mcount_make_code(void *start, size_t size);
+void pcs_mcount_unmap(void *start, size_t size);
+
 /* NULL if there is none. */
 pcs_shortcut_fn *pcs_mcount_find_shortcut(void);
+
+/* In a function that runs callbacks: an unwinder that passes it calls pcs_mcount_unwinding. Unlike
+ * a cleanup, that costs other calls nothing, and ties the library to no unwinder. */
+#ifdef _WIN32
+#define PCS_NOTICE_UNWINDING() __asm__ volatile(".seh_handler pcs_mcount_handler, @unwind")
+#else
+#define PCS_NOTICE_UNWINDING() __asm__ volatile(".cfi_personality 0x1b, pcs_mcount_personality")
+#endif
 
 /* ---- dispatch.c ---- */
 
@@ -39,8 +78,11 @@ extern struct pcs_mcount_state {
 pcs_shortcut_fn pcs_mcount_no_shortcut;
 
 /* Called by the stubs. `slot` is NULL if only a walk can tell. `pairing` is 0 or
- * PCS_SHORTCUT_PAIRED, and in that case true means that the stub must leave through the lead-in. */
+ * PCS_SHORTCUT_PAIRED, which also says that the slot is unsigned and its own key. In that case true
+ * means that the shortcut was taken. */
 bool pcs_mcount_enter(uintptr_t *stub, uintptr_t *slot, uintptr_t pairing);
+/* An exception that leaves a callback ends it. */
+void pcs_mcount_unwinding(void);
 /* The callback of every hook. Its data is the session. */
 void pcs_mcount_leave(pcslot_return *ret, void *session);
 
@@ -53,10 +95,11 @@ struct pcs_seat {
     _Atomic uint64_t owner;
 };
 
-extern _Thread_local __attribute__((tls_model("initial-exec"))) struct pcs_mcount_thread {
+extern PCS_THREAD_LOCAL struct pcs_sitter {
     struct pcs_seat *seat;
     int *errno_place;
-} pcs_mcount_thread;
+} pcs_mcount_threads;
+#define pcs_mcount_thread PCS_OWN(pcs_mcount_threads)
 
 /* Gives the calling thread a seat, unless memory has run out. A pcs_kept_fn. Signal-safe. */
 void pcs_seat_take(void *unused, void *vectors);
@@ -75,27 +118,20 @@ void pcs_mcount_find_slot(void *argument, void *vectors);
 /* Clears the thread's `inside` if that frame is not among those outside the given caller_sp. */
 void pcs_mcount_check_inside(void *caller_sp, void *vectors);
 
-/* ---- barrier.c ---- */
+/* ---- patches.c, under the lock of the system's modules.c ---- */
 
-/* Makes every other thread order its memory accesses and fetch its instructions afresh. False if
- * the system cannot. */
-bool pcs_mcount_barrier(void);
+#ifdef __aarch64__
+#define PCS_SITE_SIZE ((size_t)4)
+#else
+#define PCS_SITE_SIZE ((size_t)5)
+#endif
 
-/* ---- sites.c ---- */
-
-/* The addresses of a module's patchable entries, sorted. The caller frees `at`. */
+/* The addresses of a module's patchable entries. Whoever has read them frees `at`. */
 struct pcs_sites {
     uintptr_t *at;
     size_t count;
+    const struct pcs_image *image;
 };
-pcslot_status pcs_sites_read(const struct dl_phdr_info *module, struct pcs_sites *sites);
-/* Whether the range is in one segment that has these PF_ flags. */
-bool pcs_module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size,
-                      unsigned flags);
-
-/* ---- The platform's patch.c ---- */
-
-#define PCS_SITE_SIZE 5
 
 struct pcs_switch {
     _Atomic uintptr_t target; /* `on` or `off` */
@@ -111,21 +147,59 @@ struct pcs_patch {
     void *mapping;
     size_t mapping_size;
     pcslot_code thunks;
-    int32_t distance; /* the operand of every entry's jump */
-    const char *stub; /* pcs_mcount_on */
+    int32_t distance; /* x86-64: the operand of every entry's jump */
+    const char *stub; /* x86-64: pcs_mcount_on */
     size_t count;
+    size_t written; /* entries that lead here: fewer than `count` only after an error */
     struct pcs_switch switches[];
 };
 
-/* `memory` is /proc/self/mem. There may be a patch as well as an error. */
-pcslot_status pcs_patch_create(int memory, struct pcs_sites *sites, struct pcs_patch **patch);
+PCS_INLINE uintptr_t pcs_entry_site(const struct pcs_switch *entry)
+{
+    return entry->resume - PCS_SITE_SIZE;
+}
+
+bool pcs_sites_reserve(struct pcs_sites *sites, size_t more);
+/* Whether these four bytes come before a site. */
+bool pcs_site_follows(uintptr_t site, const void *bytes);
+
+/* Patches what it can of a module, even if it gives an error. */
+pcslot_status pcs_patches_add(struct pcs_sites *sites);
+void pcs_patches_forget_unloaded(void);
+/* Whether the module with code in this range has been patched to the end. */
+bool pcs_patches_cover(uintptr_t start, size_t size);
+size_t pcs_patches_count(void);
+
+/* Maps room for thunks from `low` to `high`, and a patch after it. NULL if the place is taken. */
+struct pcs_patch *pcs_patch_map(uintptr_t low, uintptr_t high, size_t count);
+/* Makes the thunks executable, and known to a walk that interrupts one. */
+pcslot_status pcs_patch_seal(struct pcs_patch *patch, const pcslot_layout_desc *desc);
+
+/* ---- The architecture's patch.c ---- */
+
+extern const size_t pcs_least_function_size;
+bool pcs_site_is_patchable(uintptr_t site);
+/* Maps and writes the thunks. The sites are sorted and patchable, and there is one at least. There
+ * may be a patch as well as an error. */
+pcslot_status pcs_patch_create(const struct pcs_sites *sites, struct pcs_patch **made);
+/* Changes the entries that have yet to lead to their thunks. */
+pcslot_status pcs_patch_write(struct pcs_patch *patch, const struct pcs_image *image);
 /* False once the module has been unloaded. */
-bool pcs_patch_is_in_place(int memory, const struct pcs_patch *patch);
-void pcs_patch_destroy(struct pcs_patch *patch);
+bool pcs_entry_is_patched(const struct pcs_patch *patch, const struct pcs_switch *entry);
+
+/* ---- The system's modules.c and, for x86-64, poke.c ---- */
+
+/* Reads code that may not be there. */
+bool pcs_mcount_peek(uintptr_t address, void *bytes, size_t size);
+
+/* Writes to code between `low` and `high` while other threads run it. */
+bool pcs_poke_begin(uintptr_t low, uintptr_t high);
+bool pcs_poke(uintptr_t address, const void *bytes, size_t size);
+void pcs_poke_end(void);
 
 /* ---- switches.c ---- */
 
-/* Changed under the lock of modules.c. */
+/* Changed under the same lock. */
 extern _Atomic(struct pcs_patch *) pcs_patches;
 /* How many calls are reading that list without the lock. */
 extern atomic_uint pcs_patch_readers;

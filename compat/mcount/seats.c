@@ -2,14 +2,8 @@
  *
  * Instrumented code runs in signal handlers and after a thread's last destructor, so seats are not
  * given back. When they run out, those of threads that the kernel no longer knows are taken over.
- * System calls are made directly, as the program may have instrumented wrappers of its own. */
+ */
 #include "private.h"
-
-#include <errno.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define SEATS_IN_ROW 63
 
@@ -18,21 +12,8 @@ struct row {
     _Atomic(struct row *) next;
 };
 
-_Thread_local struct pcs_mcount_thread pcs_mcount_thread __attribute__((tls_model("initial-exec")));
+PCS_THREAD_LOCAL struct pcs_sitter pcs_mcount_threads;
 static struct row first_row;
-
-static uint64_t own_name(void)
-{
-    return (uint64_t)syscall(SYS_getpid) << 32 | (uint64_t)syscall(SYS_gettid);
-}
-
-/* A seat taken under another process's number (in a child of vfork) may still be in use. */
-static bool has_ended(uint64_t owner)
-{
-    long process = (long)(owner >> 32);
-    return process == syscall(SYS_getpid) &&
-           syscall(SYS_tgkill, process, (long)(uint32_t)owner, 0L) != 0 && errno == ESRCH;
-}
 
 static struct pcs_seat *claim_free(uint64_t name)
 {
@@ -54,7 +35,8 @@ static bool free_ended(void)
     for (struct row *row = &first_row; row; row = row->next) {
         for (struct pcs_seat *seat = row->seats; seat < row->seats + SEATS_IN_ROW; seat++) {
             uint64_t owner = seat->owner;
-            any |= has_ended(owner) && atomic_compare_exchange_strong(&seat->owner, &owner, 0);
+            any |= pcs_mcount_thread_has_ended(owner) &&
+                   atomic_compare_exchange_strong(&seat->owner, &owner, 0);
         }
     }
     return any;
@@ -62,9 +44,8 @@ static bool free_ended(void)
 
 static bool add_row(void)
 {
-    struct row *row = (struct row *)syscall(SYS_mmap, NULL, sizeof *row, PROT_READ | PROT_WRITE,
-                                            MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
-    if (row == MAP_FAILED)
+    struct row *row = pcs_mcount_map(sizeof *row);
+    if (!row)
         return false;
     struct row *next = first_row.next;
     do
@@ -73,21 +54,20 @@ static bool add_row(void)
     return true;
 }
 
-void pcs_seat_take(void *unused, void *vectors)
+static void take(int *errno_place)
 {
-    (void)unused, (void)vectors;
-    int saved_errno = errno;
-    uint64_t all = UINT64_MAX;
-    uint64_t blocked;
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &blocked, sizeof all);
-    pcs_mcount_thread.errno_place = &errno;
+    pcs_mcount_thread.errno_place = errno_place;
     while (!pcs_mcount_thread.seat) {
-        pcs_mcount_thread.seat = claim_free(own_name());
+        pcs_mcount_thread.seat = claim_free(pcs_mcount_thread_name());
         if (!pcs_mcount_thread.seat && !free_ended() && !add_row())
             break;
     }
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof all);
-    errno = saved_errno;
+}
+
+void pcs_seat_take(void *unused, void *vectors)
+{
+    (void)unused, (void)vectors;
+    pcs_mcount_undisturbed(take);
 }
 
 bool pcs_seats_are_idle(void)
@@ -95,7 +75,7 @@ bool pcs_seats_are_idle(void)
     for (struct row *row = &first_row; row; row = row->next) {
         for (struct pcs_seat *seat = row->seats; seat < row->seats + SEATS_IN_ROW; seat++) {
             uint64_t owner = seat->inside ? seat->owner : 0;
-            if (owner && !has_ended(owner))
+            if (owner && !pcs_mcount_thread_has_ended(owner))
                 return false;
         }
     }
@@ -106,5 +86,5 @@ void pcs_seats_after_fork(void)
 {
     for (struct row *row = &first_row; row; row = row->next)
         for (struct pcs_seat *seat = row->seats; seat < row->seats + SEATS_IN_ROW; seat++)
-            seat->owner = seat == pcs_mcount_thread.seat ? own_name() : 0;
+            seat->owner = seat == pcs_mcount_thread.seat ? pcs_mcount_thread_name() : 0;
 }

@@ -1,22 +1,11 @@
 /* Attaching and detaching the tracer. */
 #include "private.h"
 
-#include <pthread.h>
-#include <time.h>
-
-#define PAUSE_NS 100000
 #define DEFAULT_TIMEOUT_MS 10000
 
-/* No callback runs under the lock, and nothing waits under it. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Under the lock. No callback runs under it, and nothing waits. */
 static uintptr_t sessions;
 static uintptr_t unfinished; /* the session whose callbacks may be running, or 0 */
-
-static void after_fork(void)
-{
-    pthread_mutex_init(&lock, NULL);
-    pcs_seats_after_fork();
-}
 
 static bool is_valid(const pcslot_mcount_tracer *tracer)
 {
@@ -30,7 +19,7 @@ static pcslot_status start(const pcslot_mcount_tracer *tracer)
     if (unfinished)
         return PCSLOT_ERR_RUNNING;
     if (!sessions) {
-        if (pthread_atfork(NULL, NULL, after_fork) != 0)
+        if (!pcs_mcount_prepare())
             return PCSLOT_ERR_NO_MEMORY;
         pcs_arch_init();
         pcs_shortcut_fn *shortcut = pcs_mcount_find_shortcut();
@@ -48,17 +37,13 @@ pcslot_status pcslot_mcount_attach(const pcslot_mcount_tracer *tracer)
 {
     if (!is_valid(tracer))
         return PCSLOT_ERR_INVALID;
-    pthread_mutex_lock(&lock);
-    pcslot_status status = start(tracer);
-    pthread_mutex_unlock(&lock);
+    pcslot_status status = pcs_mcount_stay_loaded();
+    if (status != PCSLOT_OK)
+        return status;
+    pcs_mcount_lock();
+    status = start(tracer);
+    pcs_mcount_unlock();
     return status;
-}
-
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
 static pcslot_status stop(uintptr_t *session)
@@ -77,11 +62,11 @@ static pcslot_status stop(uintptr_t *session)
 /* Another thread may be detaching too, and finish first. */
 static bool finish(uintptr_t session)
 {
-    pthread_mutex_lock(&lock);
+    pcs_mcount_lock();
     if (unfinished == session && pcs_seats_are_idle())
         unfinished = 0;
     bool finished = unfinished != session;
-    pthread_mutex_unlock(&lock);
+    pcs_mcount_unlock();
     return finished;
 }
 
@@ -100,14 +85,14 @@ pcslot_status pcslot_mcount_detach(uint32_t timeout_ms)
         pcslot_unhook_stack(&iter, pcs_mcount_leave);
 
     uintptr_t session = 0;
-    pthread_mutex_lock(&lock);
+    pcs_mcount_lock();
     pcslot_status status = stop(&session);
-    pthread_mutex_unlock(&lock);
-    uint64_t deadline = now_ms() + (timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS);
+    pcs_mcount_unlock();
+    uint64_t deadline = pcs_mcount_now_ms() + (timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS);
     while (status == PCSLOT_OK && !finish(session)) {
-        if (timeout_ms != PCSLOT_FOREVER && now_ms() >= deadline)
+        if (timeout_ms != PCSLOT_FOREVER && pcs_mcount_now_ms() >= deadline)
             return PCSLOT_ERR_TIMEOUT;
-        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+        pcs_mcount_nap();
     }
     return status;
 }

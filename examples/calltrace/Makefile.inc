@@ -1,12 +1,14 @@
 # -fno-plt: the lazy binder is not part of the promise to use general registers only.
 CALLTRACE_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-plt
 
-noinst_LTLIBRARIES += examples/calltrace/librecord.la
+# -rpath below makes libtool build a shared object, although it is not installed.
+if OS_POSIX
+noinst_LTLIBRARIES += examples/calltrace/librecord.la examples/calltrace/calltrace.la
+endif
+
 examples_calltrace_librecord_la_SOURCES = examples/calltrace/record.c
 examples_calltrace_librecord_la_CFLAGS = $(CALLTRACE_CFLAGS) -mgeneral-regs-only
 
-# -rpath makes libtool build a shared object, although it is not installed.
-noinst_LTLIBRARIES += examples/calltrace/calltrace.la
 examples_calltrace_calltrace_la_SOURCES = \
 	examples/calltrace/calltrace.h \
 	examples/calltrace/json.c \

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,13 +54,23 @@ static bool read_settings(void)
     return true;
 }
 
+/* record.c makes system calls, which clear parts of the SVE registers. */
+static uint32_t cheapest_mode(void)
+{
+#ifdef __aarch64__
+    if (getauxval(AT_HWCAP) & HWCAP_SVE)
+        return PCSLOT_HOOK_KEEP_ALL;
+#endif
+    return PCSLOT_HOOK_GENERAL_ONLY;
+}
+
 static void start_tracing(void)
 {
-    static const pcslot_mcount_tracer tracer = {
+    const pcslot_mcount_tracer tracer = {
         .size = sizeof tracer,
         .on_entry = record_entry,
-        .on_exit = record_exit,
-        .flags = PCSLOT_HOOK_TIMED | PCSLOT_HOOK_GENERAL_ONLY,
+        .on_return = record_exit,
+        .flags = PCSLOT_HOOK_TIMED | cheapest_mode(),
     };
     pcslot_status status = pcslot_mcount_patch(NULL);
     if (status != PCSLOT_OK)

@@ -9,6 +9,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef MADV_POPULATE_WRITE /* older C libraries lack the name */
+#define MADV_POPULATE_WRITE 23
+#endif
+
 /* Chunks double in size, so that a thread which makes few calls costs little. */
 #define FIRST_CHUNK ((size_t)4 << 10)
 #define LARGEST_CHUNK ((size_t)2 << 20) /* a huge page */

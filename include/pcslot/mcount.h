@@ -34,7 +34,7 @@ typedef struct pcslot_mcount_tracer {
     /* Called once for each call that on_entry accepted, unless the tracer has detached by then. If
      * the hook cannot be set, it is called at once, with PCSLOT_UNHOOKED. If it is NULL, no call is
      * hooked. */
-    pcslot_return_fn on_exit;
+    pcslot_return_fn on_return;
     void *data;
     /* PCSLOT_HOOK_TIMED, and PCSLOT_HOOK_GENERAL_ONLY if it holds for both callbacks. */
     uint32_t flags;

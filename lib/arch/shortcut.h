@@ -1,4 +1,4 @@
-/* What libpcslot-mcount may use besides the public API, on x86-64 with the System V ABI.
+/* What libpcslot-mcount may use besides the public API, on Linux.
  *
  * The copy of the library that is in charge may be another version, so the stubs share no data with
  * it. They find this just before its trampoline, and do without if the stamp is not the one that
@@ -11,8 +11,9 @@
 /* In bytes before the trampoline. */
 #define PCS_SHORTCUT_AT_STAMP 32
 #define PCS_SHORTCUT_AT_HOOK 24 /* the distance from this word to a pcs_shortcut_fn */
-/* Code to jump to instead of returning into a function that has a PCS_SHORTCUT_PAIRED hook. It
- * returns too, but tells the processor on the way that the next return leads to the trampoline. */
+/* x86-64: code to jump to instead of returning into a function that has a PCS_SHORTCUT_PAIRED hook.
+ * It returns too, but tells the processor on the way that the next return leads to the trampoline.
+ */
 #define PCS_SHORTCUT_AT_LEAD_IN 5
 
 #define PCS_SHORTCUT_PAIRED_BIT 63
@@ -24,8 +25,9 @@
  * well returns are predicted. */
 #define PCS_SHORTCUT_PAIRED ((uintptr_t)1 << PCS_SHORTCUT_PAIRED_BIT)
 
-/* pcslot_hook_slot for arguments that are known to be valid. If that would take more than filling
- * in a spare record, it does nothing and gives false. It touches general registers only. */
+/* pcslot_hook_slot for arguments that are known to be valid, and a slot that is unsigned and its
+ * own key. If that would take more than filling in a spare record, it does nothing and gives false.
+ * It touches general registers only. */
 typedef bool pcs_shortcut_fn(uintptr_t *slot, pcslot_return_fn on_return, void *data,
                              uintptr_t function, const uintptr_t *words, uintptr_t flags);
 

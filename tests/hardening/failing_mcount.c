@@ -33,7 +33,7 @@ static void patch_and_trace(const char *path)
 {
     struct calls calls = {0};
     pcslot_mcount_tracer tracer = {
-        .size = sizeof tracer, .on_entry = on_entry, .on_exit = on_leaving, .data = &calls};
+        .size = sizeof tracer, .on_entry = on_entry, .on_return = on_leaving, .data = &calls};
     struct bystander other; /* for whose sake there are barriers */
     size_t count = 0;
     summon(&other, false);

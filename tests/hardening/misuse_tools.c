@@ -215,12 +215,12 @@ static int decline(pcslot_mcount_entry *entry, void *data)
 void misuse_mcount(void)
 {
     pcslot_mcount_tracer tracer = {
-        .size = sizeof tracer, .on_entry = decline, .on_exit = count_return};
+        .size = sizeof tracer, .on_entry = decline, .on_return = count_return};
     const pcslot_mcount_tracer unsound[] = {
-        {.size = sizeof tracer, .on_exit = count_return},
+        {.size = sizeof tracer, .on_return = count_return},
         {.size = sizeof tracer,
          .on_entry = decline,
-         .on_exit = count_return,
+         .on_return = count_return,
          .flags = UNKNOWN_FLAG},
     };
     INVALID(pcslot_mcount_attach(NULL));

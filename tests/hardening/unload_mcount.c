@@ -39,7 +39,7 @@ int main(int argc, char **argv)
     int calls = 0;
     pthread_t thread;
     pcslot_mcount_tracer tracer = {
-        .size = sizeof tracer, .on_entry = accept_call, .on_exit = count_return, .data = &calls};
+        .size = sizeof tracer, .on_entry = accept_call, .on_return = count_return, .data = &calls};
     CHECK_OK(CALL(pcslot_mcount_patch)(NULL));
     CHECK_OK(CALL(pcslot_mcount_attach)(&tracer));
     CALL(pcslot_mcount_switch_all)(1);

@@ -11,6 +11,7 @@ TSAN_TESTS += tests/mcount/threads.sh
 EXTRA_DIST += $(mcount_tests) \
 	tests/mcount/calls.c \
 	tests/mcount/counter.h \
+	tests/mcount/errors.h \
 	tests/mcount/exceptions.cc \
 	tests/mcount/generated.c \
 	tests/mcount/interrupted.c \

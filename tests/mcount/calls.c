@@ -1,31 +1,30 @@
-/* What a tracer sees of traced.c. With "read-only", the compiler has taken the arguments before it
- * calls the stub. */
+/* What a tracer sees of traced.c. The argument says whether the compiler calls the stub while the
+ * arguments are "writable", after it has taken them ("read-only"), or when they are "gone". */
 #include "counter.h"
+#include "portable/system.h"
 
-#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
-#include <ucontext.h>
 
-static bool read_only;
+static bool read_only, gone;
 static jmp_buf target;
 
 static int check_slot(pcslot_mcount_entry *entry)
 {
-    CHECK(entry->slot == slot_by_walking(entry->function));
+    CHECK(entry->slot == slot_by_walking(entry));
     return 1;
 }
 
 static void add_ten(pcslot_return *ret)
 {
     CHECK(ret->entry_cycles && ret->exit_cycles >= ret->entry_cycles);
-    *pcslot_return_register(ret, PCSLOT_X86_64_RAX) += 10;
+    *pcslot_return_register(ret, RESULT_NUMBER) += 10;
 }
 
 static void test_frames(void)
 {
-    errno = ERANGE;
-    CHECK(fib(10) == 55 && errno == ERANGE && counted(FIB_10_CALLS, FIB_10_CALLS));
+    set_errors(ERANGE);
+    CHECK(fib(10) == 55 && errors_are(ERANGE) && counted(FIB_10_CALLS, FIB_10_CALLS));
     /* From each position within an alignment. */
     for (size_t padding = 1; padding <= 512; padding += 16) {
         char variable[padding];
@@ -40,10 +39,10 @@ static void test_frames(void)
 
 static int see_digits(pcslot_mcount_entry *entry)
 {
-    for (unsigned i = 0; i < 8; i++)
-        CHECK(*pcslot_mcount_argument(entry, i) == i + 1);
+    for (unsigned i = 0; i < 9; i++)
+        CHECK((int)*pcslot_mcount_argument(entry, i) == (int)i + 1);
     if (!read_only)
-        *pcslot_mcount_argument(entry, 1) = *pcslot_mcount_argument(entry, 7) = 0;
+        *pcslot_mcount_argument(entry, 1) = *pcslot_mcount_argument(entry, 8) = 0;
     return 1;
 }
 
@@ -61,26 +60,50 @@ static int decline_odd(pcslot_mcount_entry *entry)
     return *pcslot_mcount_argument(entry, 0) % 2 == 0;
 }
 
+static int see_nothing(pcslot_mcount_entry *entry)
+{
+    CHECK(!pcslot_mcount_argument(entry, 0) && !pcslot_mcount_vector(entry, 0));
+    return 0;
+}
+
 static void test_arguments(void)
 {
+    if (gone) {
+        counter.at_entry = see_nothing;
+        CHECK(scale(2, 2.5) == 5 && counted(1, 0));
+        return;
+    }
     counter.at_entry = see_digits;
-    CHECK(digits(1, 2, 3, 4, 5, 6, 7, 8) == (read_only ? 12345678 : 10345670) && counted(1, 1));
+    CHECK(digits(1, 2, 3, 4, 5, 6, 7, 8, 9) == (read_only ? 123456789 : 103456780) &&
+          counted(1, 1));
     counter.at_entry = see_factor;
     CHECK(scale(2, 2.5) == (read_only ? 5 : 8) && counted(1, 1));
     counter.at_entry = decline_odd;
     CHECK(fib(4) == 3 && counted(9, 5));
 }
 
+#ifdef _WIN32
+static void interrupt(void)
+{
+}
+#else
 static void call_on_signal(int number)
 {
     (void)number;
     CHECK(fib(2) == 1);
 }
 
+static void interrupt(void)
+{
+    CHECK(raise(SIGUSR1) == 0);
+}
+#endif
+
 static int reenter(pcslot_mcount_entry *entry)
 {
     (void)entry;
-    CHECK(fib(3) == 2 && raise(SIGUSR1) == 0);
+    interrupt();
+    CHECK(fib(3) == 2);
     CHECK_STATUS(pcslot_mcount_detach(0), PCSLOT_ERR_STATE);
     return 1;
 }
@@ -94,15 +117,19 @@ static void reenter_at_exit(pcslot_return *ret)
 /* The alternate stack lies above the callbacks, where a call looks as if it were outside them. */
 static void test_reentry(void)
 {
+#ifndef _WIN32
     char above[1 << 16];
     stack_t stack = {.ss_sp = above, .ss_size = sizeof above};
     struct sigaction action = {.sa_handler = call_on_signal, .sa_flags = SA_ONSTACK};
     CHECK(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
     CHECK(raise(SIGUSR1) == 0 && counted(3, 3));
+#endif
     counter.at_entry = reenter;
     counter.at_exit = reenter_at_exit;
     CHECK(plain(one) == 2 && counted(1, 1));
+#ifndef _WIN32
     CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+#endif
 }
 
 static long jump(void)
@@ -128,37 +155,36 @@ static void test_longjmp(void)
     CHECK(plain(one) == 2 && counted(1, 1));
 }
 
-static ucontext_t fiber, resumer;
+static struct fiber fiber, *resumer;
 
 static long park(void)
 {
-    CHECK(swapcontext(&fiber, &resumer) == 0);
+    switch_fiber(&fiber, resumer);
     return 1;
 }
 
 static void run_fiber(void)
 {
     CHECK(plain(park) == 2);
+    park();
 }
 
-static void *resume(void *unused)
+static void resume(void *own)
 {
-    CHECK(swapcontext(&resumer, &fiber) == 0);
-    return unused;
+    resumer = own;
+    switch_fiber(resumer, &fiber);
 }
 
 /* The call returns on a thread that has never entered one. */
 static void test_fiber(void)
 {
-    static char stack[1 << 16];
-    pthread_t thread;
-    CHECK(getcontext(&fiber) == 0);
-    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
-    fiber.uc_link = &resumer;
-    makecontext(&fiber, run_fiber, 0);
-    resume(NULL);
+    static struct fiber first, second;
+    struct thread thread;
+    make_fiber(&fiber, run_fiber);
+    resume(&first);
     CHECK(counted(1, 0));
-    CHECK(pthread_create(&thread, NULL, resume, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    start_thread(&thread, resume, &second);
+    join_thread(&thread);
     CHECK(counted(0, 1));
 }
 
@@ -186,7 +212,7 @@ static void test_attaching(void)
     CHECK_STATUS(pcslot_mcount_attach(&good), PCSLOT_ERR_RUNNING);
     CHECK(plain(detach_and_attach) == 2 && counted(2, 1));
     CHECK_OK(pcslot_mcount_detach(0));
-    good.on_exit = NULL;
+    good.on_return = NULL;
     CHECK_OK(pcslot_mcount_attach(&good));
     CHECK(fib(10) == 55 && counted(FIB_10_CALLS, 0));
 }
@@ -194,6 +220,7 @@ static void test_attaching(void)
 int main(int argc, char **argv)
 {
     read_only = argc > 1 && strcmp(argv[1], "read-only") == 0;
+    gone = argc > 1 && strcmp(argv[1], "gone") == 0;
     CHECK(fib(10) == 55);
     trace_everything(PCSLOT_HOOK_TIMED);
     test_frames();

@@ -2,10 +2,9 @@
 #ifndef TESTS_MCOUNT_COUNTER_H
 #define TESTS_MCOUNT_COUNTER_H
 
-#include "check.h"
+#include "errors.h"
 #include "traced.h"
 
-#include <errno.h>
 #include <pcslot/mcount.h>
 #include <string.h>
 
@@ -24,16 +23,21 @@ static inline int count_entry(pcslot_mcount_entry *entry, void *data)
     counter.entries++;
     entry->words[0] = entry->function;
     entry->words[1] = (uintptr_t)entry->slot;
-    errno = EDOM;
+    set_errors(EDOM);
     return !counter.at_entry || counter.at_entry(entry);
 }
 
 static inline void count_exit(pcslot_return *ret, void *data)
 {
     CHECK(data == &counter);
-    CHECK(ret->words[0] == ret->function && ret->words[1] == (uintptr_t)ret->slot);
+    CHECK(ret->words[0] == ret->function);
+#ifdef __aarch64__ /* a hook goes by the top word of its frame */
+    CHECK((uintptr_t)ret->slot - ret->words[1] < 1024);
+#else
+    CHECK((uintptr_t)ret->slot == ret->words[1]);
+#endif
     counter.exits[ret->reason]++;
-    errno = EDOM;
+    set_errors(EDOM);
     if (counter.at_exit)
         counter.at_exit(ret);
 }
@@ -67,16 +71,21 @@ static inline long one(void)
     return 1;
 }
 
-/* Walks to the end, and gives the slot of the frame that resumes at `pc`, or NULL. */
-static inline uintptr_t *slot_by_walking(uintptr_t pc)
+/* Walks to the end, and gives the slot of the frame that is being entered, or NULL. */
+static inline uintptr_t *slot_by_walking(const pcslot_mcount_entry *entry)
 {
     pcslot_iter iter;
     const pcslot_frame *frame;
     uintptr_t *slot = NULL;
     pcslot_status status = pcslot_iter_init(&iter, NULL);
-    while (status == PCSLOT_OK && (status = pcslot_iter_next(&iter, &frame)) == PCSLOT_OK)
-        if (!slot && frame->pc == pc)
+    while (status == PCSLOT_OK && (status = pcslot_iter_next(&iter, &frame)) == PCSLOT_OK) {
+        bool found = frame->pc == entry->function;
+#ifdef __aarch64__ /* at a patched entry, the stub's frame stands in for it */
+        found |= frame->caller_sp == (uintptr_t)(entry->slot + 1);
+#endif
+        if (!slot && found)
             slot = frame->return_slot;
+    }
     CHECK_STATUS(status, PCSLOT_END);
     return slot;
 }

@@ -2,7 +2,9 @@
 #include "counter.h"
 
 #include <initializer_list>
+#ifndef _WIN32
 #include <pthread.h>
+#endif
 
 namespace
 {
@@ -24,11 +26,13 @@ NOINLINE bool is_traced_far_below()
     return fib(1) == 1 && counted(1, 1);
 }
 
+#ifndef _WIN32
 void *exit_inside(void *)
 {
     realigned([]() -> long { pthread_exit(nullptr); });
     return nullptr;
 }
+#endif
 } // namespace
 
 int main()
@@ -44,9 +48,11 @@ int main()
         counter.at_exit = [](pcslot_return *) { throw 1; };
         CHECK(throws(function, one) && counted(1, 1) && is_traced_far_below());
     }
+#ifndef _WIN32
     pthread_t thread;
     CHECK(pthread_create(&thread, nullptr, exit_inside, nullptr) == 0);
     CHECK(pthread_join(thread, nullptr) == 0);
     CHECK(counter.exits[PCSLOT_UNWOUND] == 1 && counted(1, 0));
+#endif
     puts("ok");
 }

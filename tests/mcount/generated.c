@@ -2,11 +2,18 @@
 #include "counter.h"
 #include "jit.h"
 
+#ifdef __aarch64__
+BODY(traced_body, 0, PUSH_RECORD, 0x910023b1 /* add x17, x29, #8 */, 0x58000110 /* ldr x16, STUB */,
+     0xd63f0200 /* blr x16 */, CALL_ARGUMENT, ADD(1), POP_RECORD, RET, 0, 0);
+#define STUB_OFFSET 44
+#define AFTER_STUB 20
+#else
 /* push rbp; mov rbp, rsp; lea r11, [rbp + 8]; mov rax, STUB; call rax ... pop rbp; ret */
 static const struct body traced_body =
     BODY("\x55\x48\x89\xe5\x4c\x8d\x5d\x08\x48\xb8...STUB.\xff\xd0", ADD_ONE "\x5d\xc3");
 #define STUB_OFFSET 10
 #define AFTER_STUB 20
+#endif
 
 static pcslot_code code;
 static int moves;
@@ -29,7 +36,7 @@ static void move_code(void)
 static int move_at_entry(pcslot_mcount_entry *entry)
 {
     CHECK(entry->function == info_of(code).start + AFTER_STUB);
-    CHECK(entry->slot == slot_by_walking(entry->function));
+    CHECK(entry->slot == slot_by_walking(entry));
     move_code();
     return 1;
 }
@@ -49,7 +56,7 @@ int main(void)
 {
     uintptr_t stub = pcslot_mcount_stub();
     code = install(&traced_body, 0, NULL);
-    memcpy(writable(at(STUB_OFFSET)), &stub, sizeof stub);
+    write_code(at(STUB_OFFSET), &stub, sizeof stub);
     CHECK(descend((void *)3) == 3);
     attach_counter(0);
     counter.at_entry = move_at_entry;

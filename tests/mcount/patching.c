@@ -41,7 +41,7 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
         return -1;
     for (size_t i = 0; i < n; i++, writes++) {
         CHECK(syscall(SYS_pwrite64, fd, (const char *)buf + i, 1, offset + (off_t)i) == 1);
-        CHECK(digits(1, 2, 3, 4, 5, 6, 7, 8) == 12345678);
+        CHECK(digits(1, 2, 3, 4, 5, 6, 7, 8, 9) == 123456789);
     }
     return (ssize_t)n;
 }
@@ -72,7 +72,7 @@ static void stop_inside_entry(int steps)
     steps_to_go = steps;
     step_with(patch_in_passing);
     START_STEPPING();
-    CHECK(digits(1, 2, 3, 4, 5, 6, 7, 8) == 12345678);
+    CHECK(digits(1, 2, 3, 4, 5, 6, 7, 8, 9) == 123456789);
     on_step = NULL;
     memset(&counter, 0, sizeof counter);
     CHECK(steps > 1 || steps_to_go < 0);

@@ -1,32 +1,55 @@
 #!/usr/bin/env bash
 # Each kind of entry, from each compiler: callbacks, walks, exceptions and registers.
-# shellcheck source=lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=portable/lib.sh
+. "$(dirname "$0")/../portable/lib.sh"
 here=$srcdir/tests/mcount
 need gcc clang
 
-compile "$CC" calls.o -O1 -c "$here/calls.c"
-compile "$CC" single_step.o -O1 -c "$here/single_step.c"
-compile "$CXX" exceptions.o -O1 -c "$here/exceptions.cc"
+stubs=-lpcslot-mcount
+patchable=-fpatchable-function-entry=5
+entries=({gcc,clang}\ {-pg,'-pg -mfentry',$patchable})
+variants=(-O0 '-O2 -fcf-protection')
+if [ -n "$windows" ]; then
+    stubs=$libdir/libpcslot-mcount.dll.a
+    entries=({gcc,clang}' -pg -mfentry' "gcc $patchable")
+    variants=(-O0 -O2)
+elif [ "$arch" = aarch64 ]; then
+    entries=({gcc,clang}\ {-pg,-fpatchable-function-entry=1})
+    variants=('-O0 -mbranch-protection=pac-ret+b-key' '-O2 -mbranch-protection='{none,standard})
+fi
 
-for compiler in gcc clang; do
-    for kind in -pg '-pg -mfentry' -fpatchable-function-entry=5; do
-        echo "$compiler $kind"
-        arguments=writable
-        [ "$compiler $kind" != 'clang -pg' ] || arguments=read-only
-        for options in -O0 '-O2 -fcf-protection'; do
-            compile "$compiler $kind $options" traced.o -c "$here/traced.c"
-            build "$CC" calls calls.o traced.o -lpcslot-mcount
-            expect ok ./calls $arguments
-        done
-        build "$CC" single_step single_step.o traced.o -lpcslot-mcount
-        expect ok ./single_step
-        build "$CXX" exceptions exceptions.o traced.o -lpcslot-mcount
-        expect ok ./exceptions
+compile "$CC" calls.o -O1 -c "$here/calls.c"
+compile "$CXX" exceptions.o -O1 -c "$here/exceptions.cc"
+[ -n "$windows" ] || compile "$CC" single_step.o -O1 -c "$here/single_step.c"
+
+for entry in "${entries[@]}"; do
+    echo "$entry"
+    case $arch:$entry in
+    aarch64:*-pg) arguments=gone ;;
+    *:'clang -pg') arguments=read-only ;;
+    *) arguments=writable ;;
+    esac
+    for options in "${variants[@]}"; do
+        # shellcheck disable=SC2086 # after the flags that `compile` adds
+        compile "$entry" traced.o $options -c "$here/traced.c"
+        build "$CC" calls calls.o traced.o "$stubs"
+        expect ok ./calls $arguments
     done
+    build "$CXX" exceptions exceptions.o traced.o "$stubs"
+    expect ok ./exceptions
+    [ -z "$windows" ] || continue
+    build "$CC" single_step single_step.o traced.o "$stubs"
+    expect ok ./single_step
 done
 
-build "$CC" registers "$here/registers.c" "$here/registers.S" -lpcslot-mcount
+if [ "$arch$windows" = x86_64 ]; then
+build "$CC" registers "$here/registers.c" "$here/registers.S" "$stubs"
 expect ok ./registers
-build "$CC" memory "$here/memory.c" traced.o -lpcslot-mcount
-expect ok ./memory
+fi
+if [ "$arch" = aarch64 ] && [ -n "$emulator" ]; then
+    expect ok env QEMU_CPU=cortex-a57 ./calls $arguments # no signing, landing pads or SVE
+fi
+if [ -z "$windows" ] && natively 'running out of memory: qemu-user ignores the limit'; then
+    build "$CC" memory "$here/memory.c" traced.o "$stubs"
+    expect ok ./memory
+fi

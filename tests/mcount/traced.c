@@ -12,9 +12,9 @@ NOINLINE long fib(long n)
     return result;
 }
 
-long digits(long a, long b, long c, long d, long e, long f, long g, long h)
+long digits(long a, long b, long c, long d, long e, long f, long g, long h, long i)
 {
-    return ((((((a * 10 + b) * 10 + c) * 10 + d) * 10 + e) * 10 + f) * 10 + g) * 10 + h;
+    return (((((((a * 10 + b) * 10 + c) * 10 + d) * 10 + e) * 10 + f) * 10 + g) * 10 + h) * 10 + i;
 }
 
 double scale(double value, double factor)

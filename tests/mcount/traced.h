@@ -7,7 +7,7 @@ extern "C" {
 #endif
 
 long fib(long n);
-long digits(long a, long b, long c, long d, long e, long f, long g, long h);
+long digits(long a, long b, long c, long d, long e, long f, long g, long h, long i);
 double scale(double value, double factor);
 /* Each gives callee() + 1, from a different kind of frame. */
 long plain(long (*callee)(void));

@@ -51,8 +51,13 @@ PCS_UNSANITIZED void pcs_mcount_enter_late(uintptr_t *stub, uintptr_t r13)
 uintptr_t *pcs_stub_argument(uintptr_t *stub, uintptr_t *slot, unsigned index)
 {
     struct stub_frame *frame = frame_of(stub);
+#ifdef _WIN32
+    uintptr_t *registers[] = {&frame->rcx, &frame->rdx, &frame->r8, &frame->r9};
+    const size_t with_no_word = 0; /* each of those has a word on the stack too */
+#else
     uintptr_t *registers[] = {&frame->rdi, &frame->rsi, &frame->rdx,
                               &frame->rcx, &frame->r8,  &frame->r9};
-    return index < PCS_COUNT(registers) ? registers[index]
-                                        : slot + 1 + (index - PCS_COUNT(registers));
+    const size_t with_no_word = PCS_COUNT(registers);
+#endif
+    return index < PCS_COUNT(registers) ? registers[index] : slot + 1 + (index - with_no_word);
 }

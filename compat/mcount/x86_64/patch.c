@@ -13,17 +13,26 @@
  * Assumes that the arithmetic flags are dead at the start of a function. */
 #include "../private.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #define NOP 0x90
 #define TEST_EAX 0xa9
+#define CALL 0xe8
 #define JUMP 0xe9
+#define RETURN 0xc3
 #define BREAKPOINT 0xcc
 #define THUNK_SIZE 6
 #define HERALD_SIZE 16
 
-static const uint8_t short_nops[] = {NOP, NOP, NOP, NOP, NOP};
+/* Windows has no red zone, without which the stub cannot leave by a jump. So there an entry is a
+ * call, and the switch leads straight to the stub or to a return. */
+#ifdef _WIN32
+#define ENTRY CALL
+#else
+#define ENTRY JUMP
+#endif
+
+const size_t pcs_least_function_size = THUNK_SIZE;
+
+static const uint8_t short_nops[] = {NOP, NOP, NOP};        /* and two harmless bytes */
 static const uint8_t long_nop[] = {0x0f, 0x1f, 0x44, 0x00}; /* and any byte */
 static const uint8_t landing[] = {0xf3, 0x0f, 0x1e, 0xfa};  /* endbr64 */
 static const uint8_t jump_through[] = {0xff, 0x25};
@@ -39,47 +48,23 @@ static bool holds(uintptr_t address, const uint8_t *bytes, size_t size)
     return memcmp((const void *)address, bytes, size) == 0;
 }
 
-/* Drops what cannot be patched. False if that includes an entry which may run. */
-static bool keep_patchable(struct pcs_sites *sites)
+/* Nops, or what an attempt that failed has made of them. */
+bool pcs_site_is_patchable(uintptr_t site)
 {
-    size_t kept = 0;
-    bool all = true;
-    for (size_t i = 0; i < sites->count; i++) {
-        uintptr_t site = sites->at[i];
-        /* Listed twice, or a function with no body at all. */
-        if (i + 1 < sites->count && sites->at[i + 1] - site < THUNK_SIZE)
-            continue;
-        if (holds(site, short_nops, sizeof short_nops) || holds(site, long_nop, sizeof long_nop))
-            sites->at[kept++] = site;
-        else
-            all = false;
-    }
-    sites->count = kept;
-    return all;
+    const uint8_t *bytes = (const uint8_t *)site;
+    return holds(site, long_nop, sizeof long_nop) || bytes[0] == TEST_EAX ||
+           (holds(site, short_nops, sizeof short_nops) &&
+            memchr(harmless, bytes[3], WHOLE_INSTRUCTIONS) &&
+            memchr(harmless, bytes[4], sizeof harmless));
 }
 
 static struct pcs_patch *map_at(const struct pcs_sites *sites, int32_t distance)
 {
-    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
     uintptr_t shift = PCS_SITE_SIZE + (uintptr_t)(intptr_t)distance;
-    uintptr_t low = (sites->at[0] + shift) & -page;
     uintptr_t end = sites->at[sites->count - 1] + shift + THUNK_SIZE + sites->count * HERALD_SIZE;
-    uintptr_t high = (end + page - 1) & -page;
-    size_t size = high - low + sizeof(struct pcs_patch) + sites->count * sizeof(struct pcs_switch);
-    if (!low || low >= PCS_ADDRESS_LIMIT || size > INT32_MAX)
-        return NULL;
-    void *mapping = mmap((void *)low, size, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-    if (mapping != (void *)low) {
-        if (mapping != MAP_FAILED)
-            munmap(mapping, size);
-        return NULL;
-    }
-    struct pcs_patch *patch = (struct pcs_patch *)high;
-    patch->mapping = mapping;
-    patch->mapping_size = size;
-    patch->distance = distance;
-    patch->count = sites->count;
+    struct pcs_patch *patch = pcs_patch_map(sites->at[0] + shift, end, sites->count);
+    if (patch)
+        patch->distance = distance;
     return patch;
 }
 
@@ -96,21 +81,6 @@ static struct pcs_patch *map_shadow(const struct pcs_sites *sites)
     return patch;
 }
 
-/* The bytes before an entry may not be mapped, so they are read through the kernel. */
-static uintptr_t function_of(int memory, uintptr_t site)
-{
-    uint8_t before[sizeof landing];
-    uintptr_t start = site - sizeof before;
-    bool lands = pread(memory, before, sizeof before, (off_t)start) == sizeof before &&
-                 memcmp(before, landing, sizeof before) == 0;
-    return lands ? start : site;
-}
-
-static uintptr_t site_of(const struct pcs_switch *entry)
-{
-    return entry->resume - PCS_SITE_SIZE;
-}
-
 /* Writes an instruction that takes a word from memory, and gives its end. */
 static uintptr_t write_indirect(uintptr_t at, const uint8_t opcode[2], const void *word)
 {
@@ -120,108 +90,90 @@ static uintptr_t write_indirect(uintptr_t at, const uint8_t opcode[2], const voi
     return at + THUNK_SIZE;
 }
 
-static void write_thunks(int memory, struct pcs_patch *patch, const struct pcs_sites *sites)
+static void write_herald(struct pcs_patch *patch, struct pcs_switch *entry, uintptr_t at)
+{
+    if (ENTRY == CALL) {
+        *(uint8_t *)at = RETURN;
+        entry->off = at;
+        entry->on = (uintptr_t)patch->stub;
+    } else {
+        write_indirect(write_indirect(at, push_from, &entry->resume), jump_through, &patch->stub);
+        entry->off = entry->resume;
+        entry->on = at;
+    }
+}
+
+static void write_thunks(struct pcs_patch *patch, const struct pcs_sites *sites)
 {
     patch->stub = pcs_mcount_on;
     for (size_t i = 0; i < patch->count; i++) {
         struct pcs_switch *entry = &patch->switches[i];
-        entry->function = function_of(memory, sites->at[i]);
-        entry->resume = entry->off = sites->at[i] + PCS_SITE_SIZE;
-        entry->on = (uintptr_t)patch - (patch->count - i) * HERALD_SIZE;
+        uintptr_t site = sites->at[i];
+        entry->function = pcs_site_follows(site, landing) ? site - sizeof landing : site;
+        entry->resume = site + PCS_SITE_SIZE;
+        write_herald(patch, entry, (uintptr_t)patch - (patch->count - i) * HERALD_SIZE);
         atomic_init(&entry->target, entry->off);
         write_indirect(entry->resume + (uintptr_t)(intptr_t)patch->distance, jump_through,
                        &entry->target);
-        write_indirect(write_indirect(entry->on, push_from, &entry->resume), jump_through,
-                       &patch->stub);
     }
 }
 
-/* Makes the thunks executable, and known to a walk that interrupts one. */
-static pcslot_status seal_thunks(struct pcs_patch *patch)
+/* The code is right after every write, so a failure needs no undoing. */
+static pcslot_status write_operands(const struct pcs_patch *patch)
 {
-    static pcslot_layout *layout;
+    const struct pcs_switch *end = patch->switches + patch->count;
+    for (const struct pcs_switch *entry = patch->switches; entry < end; entry++)
+        if (*(const uint8_t *)pcs_entry_site(entry) != NOP &&
+            !pcs_poke(pcs_entry_site(entry), &(uint8_t){TEST_EAX}, 1))
+            return PCSLOT_ERR_PERMISSION;
+    if (!pcs_mcount_barrier())
+        return PCSLOT_ERR_UNSUPPORTED;
+    for (const struct pcs_switch *entry = patch->switches; entry < end; entry++)
+        if (!pcs_poke(pcs_entry_site(entry) + 1, &patch->distance, sizeof patch->distance))
+            return PCSLOT_ERR_PERMISSION;
+    return pcs_mcount_barrier() ? PCSLOT_OK : PCSLOT_ERR_UNSUPPORTED;
+}
+
+static pcslot_status write_opcodes(struct pcs_patch *patch)
+{
+    for (; patch->written < patch->count; patch->written++)
+        if (!pcs_poke(pcs_entry_site(&patch->switches[patch->written]), &(uint8_t){ENTRY}, 1))
+            return PCSLOT_ERR_PERMISSION;
+    return pcs_mcount_barrier() ? PCSLOT_OK : PCSLOT_ERR_UNSUPPORTED;
+}
+
+pcslot_status pcs_patch_write(struct pcs_patch *patch, const struct pcs_image *image)
+{
+    (void)image;
+    if (!pcs_poke_begin(pcs_entry_site(&patch->switches[0]),
+                        patch->switches[patch->count - 1].resume))
+        return PCSLOT_ERR_PERMISSION;
+    pcslot_status status = patch->written ? PCSLOT_OK : write_operands(patch);
+    if (status == PCSLOT_OK)
+        status = write_opcodes(patch);
+    pcs_poke_end();
+    return status;
+}
+
+pcslot_status pcs_patch_create(const struct pcs_sites *sites, struct pcs_patch **made)
+{
     static const pcslot_layout_desc only_slot = {.size = sizeof only_slot,
                                                  .kind = PCSLOT_LAYOUT_FIXED_SIZE,
                                                  .flags = PCSLOT_LAYOUT_INTERRUPTIBLE,
                                                  .frame_size = PCS_WORD};
-    size_t length = (uintptr_t)patch - (uintptr_t)patch->mapping;
-    if (mprotect(patch->mapping, length, PROT_READ | PROT_EXEC) != 0)
-        return PCSLOT_ERR_PERMISSION;
-    pcslot_status status = layout ? PCSLOT_OK : pcslot_layout_create(&only_slot, &layout);
-    pcslot_code_info info = {.size = sizeof info,
-                             .start = (uintptr_t)patch->mapping,
-                             .length = length,
-                             .name = "pcslot_mcount_thunks",
-                             .layout = layout};
-    return status == PCSLOT_OK ? pcslot_code_add(&info, &patch->thunks) : status;
-}
-
-static bool poke(int memory, uintptr_t address, const void *bytes, size_t size)
-{
-    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
-}
-
-/* The code is right after every write, so a failure needs no undoing. */
-static pcslot_status write_jumps(int memory, const struct pcs_patch *patch, bool *reachable)
-{
-    const struct pcs_switch *end = patch->switches + patch->count;
-    for (const struct pcs_switch *entry = patch->switches; entry < end; entry++)
-        if (*(const uint8_t *)site_of(entry) != NOP &&
-            !poke(memory, site_of(entry), &(uint8_t){TEST_EAX}, 1))
-            return PCSLOT_ERR_PERMISSION;
     if (!pcs_mcount_barrier())
         return PCSLOT_ERR_UNSUPPORTED;
-    for (const struct pcs_switch *entry = patch->switches; entry < end; entry++)
-        if (!poke(memory, site_of(entry) + 1, &patch->distance, sizeof patch->distance))
-            return PCSLOT_ERR_PERMISSION;
-    if (!pcs_mcount_barrier())
-        return PCSLOT_ERR_UNSUPPORTED;
-    for (const struct pcs_switch *entry = patch->switches; entry < end; entry++) {
-        if (!poke(memory, site_of(entry), &(uint8_t){JUMP}, 1))
-            return PCSLOT_ERR_PERMISSION;
-        *reachable = true;
-    }
-    return pcs_mcount_barrier() ? PCSLOT_OK : PCSLOT_ERR_UNSUPPORTED;
-}
-
-pcslot_status pcs_patch_create(int memory, struct pcs_sites *sites, struct pcs_patch **patch)
-{
-    *patch = NULL;
-    pcslot_status outcome = keep_patchable(sites) ? PCSLOT_OK : PCSLOT_ERR_UNSUPPORTED;
-    if (!sites->count)
-        return outcome;
-    if (!pcs_mcount_barrier())
-        return PCSLOT_ERR_UNSUPPORTED;
-    struct pcs_patch *made = map_shadow(sites);
-    if (!made)
+    struct pcs_patch *patch = *made = map_shadow(sites);
+    if (!patch)
         return PCSLOT_ERR_NO_MEMORY;
-    write_thunks(memory, made, sites);
-    bool reachable = false;
-    pcslot_status status = seal_thunks(made);
-    if (status == PCSLOT_OK)
-        status = write_jumps(memory, made, &reachable);
-    if (reachable)
-        *patch = made;
-    else
-        pcs_patch_destroy(made);
-    return status == PCSLOT_OK ? outcome : status;
+    write_thunks(patch, sites);
+    return pcs_patch_seal(patch, &only_slot);
 }
 
-bool pcs_patch_is_in_place(int memory, const struct pcs_patch *patch)
+bool pcs_entry_is_patched(const struct pcs_patch *patch, const struct pcs_switch *entry)
 {
-    for (size_t i = 0; i < patch->count; i++) {
-        uint8_t jump[PCS_SITE_SIZE];
-        if (pread(memory, jump, sizeof jump, (off_t)site_of(&patch->switches[i])) == sizeof jump &&
-            (jump[0] == JUMP || jump[0] == BREAKPOINT) &&
-            memcmp(jump + 1, &patch->distance, sizeof patch->distance) == 0)
-            return true;
-    }
-    return false;
-}
-
-void pcs_patch_destroy(struct pcs_patch *patch)
-{
-    if (patch->thunks)
-        pcslot_code_remove(patch->thunks);
-    munmap(patch->mapping, patch->mapping_size);
+    uint8_t found[PCS_SITE_SIZE];
+    return pcs_mcount_peek(pcs_entry_site(entry), found, sizeof found) &&
+           (found[0] == ENTRY || found[0] == BREAKPOINT) &&
+           memcmp(found + 1, &patch->distance, sizeof patch->distance) == 0;
 }

@@ -4,6 +4,8 @@
  * the linker must not mark a program that contains them as fit for one. */
 #ifndef PCS_ASM_H
 #define PCS_ASM_H
+
+#include "scratch.h"
 /* clang-format off */
 
 .macro FUNCTION name
@@ -74,31 +76,19 @@ FUNCTION \name
     .endr
 .endm
 
-/* Starts a frame with the flags and the registers that calls do not preserve, in the order of
- * pcs_saved_general, and aligns the stack for a call. */
+/* Starts a frame with the flags and the registers that calls do not preserve, and aligns
+ * the stack for a call. */
 .macro SAVE_SCRATCH
     SAVE_GPR %rbp
     mov %rsp, %rbp
     .cfi_def_cfa_register %rbp
-    push %rax
-    lahf
-    seto %al
-    .irp register, %rax, %rdx, %rcx, %rsi, %rdi, %r8, %r9, %r10, %r11
-    push \register
-    .endr
+    PUSH_SCRATCH
     and $-16, %rsp
 .endm
 
 /* Ends that frame. */
 .macro LOAD_SCRATCH
-    .set .Lplace, -80
-    .irp register, %r11, %r10, %r9, %r8, %rdi, %rsi, %rcx, %rdx, %rax
-    mov .Lplace(%rbp), \register
-    .set .Lplace, .Lplace + 8
-    .endr
-    add $127, %al /* overflows if OF was set */
-    sahf
-    mov -8(%rbp), %rax
+    FETCH_SCRATCH
     leave
     .cfi_def_cfa %rsp, 8
     .cfi_restore %rbp

@@ -1,17 +1,14 @@
 /* Patches each loaded module once, and forgets those that have been unloaded. */
-#include "private.h"
+#include "posix.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct round {
-    int memory;
     unsigned long long loads;
     bool overtaken; /* by a further load */
     bool swept;
@@ -24,26 +21,35 @@ static void after_fork(void)
     pcs_patch_readers = 0;
 }
 
-static void forget_unloaded(int memory)
+struct peek {
+    uintptr_t address;
+    void *bytes;
+    size_t size;
+};
+
+static int peek_module(struct dl_phdr_info *module, size_t size, void *data)
 {
-    _Atomic(struct pcs_patch *) *link = &pcs_patches;
-    for (struct pcs_patch *patch; (patch = *link);) {
-        if (pcs_patch_is_in_place(memory, patch)) {
-            link = &patch->next;
-            continue;
-        }
-        *link = patch->next;
-        while (pcs_patch_readers)
-            sched_yield();
-        pcs_patch_destroy(patch);
-    }
+    (void)size;
+    const struct peek *peek = data;
+    bool holds = pcs_module_holds(module, peek->address, peek->size, PF_R);
+    if (holds)
+        memcpy(peek->bytes, (const void *)peek->address, peek->size);
+    return holds;
+}
+
+bool pcs_mcount_peek(uintptr_t address, void *bytes, size_t size)
+{
+    return dl_iterate_phdr(peek_module, &(struct peek){address, bytes, size});
 }
 
 static bool is_patched(const struct dl_phdr_info *module)
 {
-    for (const struct pcs_patch *patch = pcs_patches; patch; patch = patch->next)
-        if (pcs_module_holds(module, patch->switches[0].function, 1, PF_X))
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            pcs_patches_cover(module->dlpi_addr + segment->p_vaddr, segment->p_memsz))
             return true;
+    }
     return false;
 }
 
@@ -73,20 +79,18 @@ static int patch_module(struct dl_phdr_info *module, size_t size, void *data)
     if (round->overtaken)
         return 1;
     if (!round->swept)
-        forget_unloaded(round->memory);
+        pcs_patches_forget_unloaded();
     round->swept = true;
     if (is_patched(module))
         return 0;
+    struct pcs_image image = {.module = module};
     struct pcs_sites sites;
-    struct pcs_patch *patch = NULL;
-    pcslot_status status = pcs_sites_read(module, &sites);
+    pcslot_status status = pcs_sites_read(&image, &sites);
     if (status == PCSLOT_OK)
-        status = pcs_patch_create(round->memory, &sites, &patch);
+        status = pcs_patches_add(&sites);
     free(sites.at);
-    if (patch) {
-        patch->next = pcs_patches;
-        pcs_patches = patch;
-    }
+    if (image.file >= 0)
+        close(image.file);
     if (round->status == PCSLOT_OK)
         round->status = status;
     return 0;
@@ -97,18 +101,10 @@ static struct round patch_all(unsigned long long loads, size_t *count)
     static bool fork_is_handled;
     pthread_mutex_lock(&lock);
     fork_is_handled = fork_is_handled || pthread_atfork(NULL, NULL, after_fork) == 0;
-    struct round round = {.memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC), .loads = loads};
-    if (round.memory < 0) {
-        round.status = PCSLOT_ERR_PERMISSION;
-    } else {
-        dl_iterate_phdr(patch_module, &round);
-        close(round.memory);
-    }
-    if (count) {
-        *count = 0;
-        for (const struct pcs_patch *patch = pcs_patches; patch; patch = patch->next)
-            *count += patch->count;
-    }
+    struct round round = {.loads = loads};
+    dl_iterate_phdr(patch_module, &round);
+    if (count)
+        *count = pcs_patches_count();
     pthread_mutex_unlock(&lock);
     return round;
 }
@@ -117,10 +113,9 @@ pcslot_status pcslot_mcount_patch(size_t *count)
 {
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    struct round round;
-    do
+    struct round round = {.status = pcs_mcount_stay_loaded()};
+    for (bool due = round.status == PCSLOT_OK; due; due = round.overtaken)
         round = patch_all(complete_loads(), count);
-    while (round.overtaken);
     pthread_setcancelstate(cancellation, NULL);
     return round.status;
 }

@@ -2,12 +2,14 @@
  *
  * The compiler lists them in a section, and only the module's file says where sections are. The
  * list itself is read from memory, where it has been relocated. */
-#include "private.h"
+#include "posix.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
+
+#define MAX_PART_SIZE ((uint64_t)16 << 20) /* far more than 65535 headers or their names */
 
 static const char section_name[] = "__patchable_function_entries";
 
@@ -64,10 +66,8 @@ static pcslot_status add_section(const struct dl_phdr_info *module, const ElfW(S
     size_t count = section->sh_size / PCS_WORD;
     if (!(section->sh_flags & SHF_ALLOC) || !pcs_module_holds(module, list, section->sh_size, PF_R))
         return PCSLOT_ERR_IO;
-    uintptr_t *grown = realloc(sites->at, (sites->count + count + 1) * PCS_WORD);
-    if (!grown)
+    if (!pcs_sites_reserve(sites, count))
         return PCSLOT_ERR_NO_MEMORY;
-    sites->at = grown;
     for (size_t i = 0; i < count; i++) {
         uintptr_t site;
         memcpy(&site, (const char *)list + i * PCS_WORD, PCS_WORD);
@@ -78,45 +78,56 @@ static pcslot_status add_section(const struct dl_phdr_info *module, const ElfW(S
     return PCSLOT_OK;
 }
 
+/* A copy of part of the file, with a NUL after it. The caller frees it, also after an error. */
+static pcslot_status read_part(int file, uint64_t offset, uint64_t size, void **part)
+{
+    if (size > MAX_PART_SIZE)
+        return PCSLOT_ERR_IO;
+    *part = calloc(size + 1, 1);
+    return !*part                               ? PCSLOT_ERR_NO_MEMORY
+           : read_at(file, *part, size, offset) ? PCSLOT_OK
+                                                : PCSLOT_ERR_IO;
+}
+
+static pcslot_status add_sections(const struct dl_phdr_info *module, int file,
+                                  const ElfW(Ehdr) * header, const ElfW(Shdr) * sections,
+                                  struct pcs_sites *sites)
+{
+    const ElfW(Shdr) *table = &sections[header->e_shstrndx];
+    void *names = NULL;
+    pcslot_status status = read_part(file, table->sh_offset, table->sh_size, &names);
+    for (size_t i = 0; i < header->e_shnum && status == PCSLOT_OK; i++)
+        if (sections[i].sh_name < table->sh_size &&
+            strcmp((const char *)names + sections[i].sh_name, section_name) == 0)
+            status = add_section(module, &sections[i], sites);
+    free(names);
+    return status;
+}
+
 static pcslot_status read_file(const struct dl_phdr_info *module, int file, struct pcs_sites *sites)
 {
     ElfW(Ehdr) header;
-    ElfW(Shdr) names;
-    ElfW(Shdr) section;
     if (!read_at(file, &header, sizeof header, 0) || !is_file_of(module, file, &header))
         return PCSLOT_ERR_IO;
-    if (header.e_shnum &&
-        !read_at(file, &names, sizeof names, header.e_shoff + header.e_shstrndx * sizeof names))
-        return PCSLOT_ERR_IO;
-    pcslot_status status = PCSLOT_OK;
-    for (size_t i = 0; i < header.e_shnum && status == PCSLOT_OK; i++) {
-        if (!read_at(file, &section, sizeof section, header.e_shoff + i * sizeof section))
-            return PCSLOT_ERR_IO;
-        if (file_holds(file, names.sh_offset + section.sh_name, section_name, sizeof section_name))
-            status = add_section(module, &section, sites);
-    }
+    if (header.e_shstrndx >= header.e_shnum)
+        return header.e_shnum ? PCSLOT_ERR_IO : PCSLOT_OK;
+    void *sections = NULL;
+    pcslot_status status =
+        read_part(file, header.e_shoff, header.e_shnum * sizeof(ElfW(Shdr)), &sections);
+    if (status == PCSLOT_OK)
+        status = add_sections(module, file, &header, sections, sites);
+    free(sections);
     return status;
 }
 
-static int by_address(const void *left, const void *right)
+pcslot_status pcs_sites_read(struct pcs_image *image, struct pcs_sites *sites)
 {
-    uintptr_t a = *(const uintptr_t *)left;
-    uintptr_t b = *(const uintptr_t *)right;
-    return (a > b) - (a < b);
-}
-
-pcslot_status pcs_sites_read(const struct dl_phdr_info *module, struct pcs_sites *sites)
-{
-    *sites = (struct pcs_sites){NULL, 0};
+    const struct dl_phdr_info *module = image->module;
+    *sites = (struct pcs_sites){NULL, 0, image};
+    image->file = -1;
     if (pcs_module_holds(module, getauxval(AT_SYSINFO_EHDR), 1, PF_R))
         return PCSLOT_OK; /* the kernel's module has no file */
-    int file =
+    image->file =
         open(*module->dlpi_name ? module->dlpi_name : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return PCSLOT_ERR_IO;
-    pcslot_status status = read_file(module, file, sites);
-    close(file);
-    if (sites->count)
-        qsort(sites->at, sites->count, PCS_WORD, by_address);
-    return status;
+    return image->file < 0 ? PCSLOT_ERR_IO : read_file(module, image->file, sites);
 }

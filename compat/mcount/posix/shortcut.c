@@ -1,6 +1,7 @@
 /* Finds the shortcut that the copy of libpcslot in charge offers beside its trampoline. */
 #include "../private.h"
 
+/* Where the x86-64 stub of a patched entry goes after a paired hook. */
 __attribute__((used)) uintptr_t pcs_mcount_lead_in;
 
 static void ignore(pcslot_return *ret, void *data)

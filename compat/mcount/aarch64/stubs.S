@@ -1,0 +1,82 @@
+/* The entry stubs. Each saves x0 to x18 and the flags (see entries.c), and calls dispatch.c. */
+#include "arch/shortcut.h"
+#include "asm.h"
+#include "stub.h"
+
+.macro SCRATCH operation
+    \operation x0, x1, [sp, #0]
+    \operation x2, x3, [sp, #16]
+    \operation x4, x5, [sp, #32]
+    \operation x6, x7, [sp, #48]
+    \operation x8, x9, [sp, #64]
+    \operation x10, x11, [sp, #80]
+    \operation x12, x13, [sp, #96]
+    \operation x14, x15, [sp, #112]
+    \operation x16, x17, [sp, #128]
+.endm
+
+.macro SAVE
+    sub sp, sp, #PCS_STUB_SIZE
+    SCRATCH stp
+    mrs x0, nzcv
+    stp x18, x0, [sp, #144]
+.endm
+
+/* The slot is in x1. */
+.macro CALL_AND_RESTORE function, arguments, pairing
+    mov x2, #\arguments
+    stp x2, \function, [sp, #160]
+    add x0, sp, #168
+    mov x2, #\pairing
+    bl pcs_mcount_enter
+    ldp x18, x0, [sp, #144]
+    msr nzcv, x0
+    SCRATCH ldp
+.endm
+
+    .hidden pcs_mcount_enter, pcs_mcount_on, pcs_mcount_generated
+
+/* -pg: an ordinary call, after the function has pushed its frame record and taken its arguments. */
+FUNCTION _mcount
+    BTI_C
+    PUSH_RECORD
+    SAVE
+    ldr x1, [x29]
+    add x1, x1, #8
+    CALL_AND_RESTORE x30, 0, 0
+    POP_RECORD
+    ret
+END_FUNCTION _mcount
+
+FUNCTION pcs_mcount_generated
+    BTI_C
+    PUSH_RECORD
+    SAVE
+    mov x1, x17
+    CALL_AND_RESTORE x30, 8, 0
+    POP_RECORD
+    ret
+END_FUNCTION pcs_mcount_generated
+
+/* A thunk (patch.c) has saved x16 and x17 below room for a frame record, and passes its switch in
+ * x17. This frame stands in for the function's, so what is hooked is the copy of x30 in the record. */
+FUNCTION pcs_mcount_on
+    .cfi_def_cfa_offset PCS_THUNK_FRAME
+    BTI_C
+    stp x29, x30, [sp, #PCS_THUNK_FRAME - 16]
+    .cfi_offset 29, -16
+    .cfi_offset 30, -8
+    add x29, sp, #PCS_THUNK_FRAME - 16
+    .cfi_def_cfa 29, 16
+    ldr x16, [x17, #PCS_SWITCH_OFF]
+    SAVE
+    add x1, x29, #8
+    ldr x3, [x17, #PCS_SWITCH_RESUME]
+    CALL_AND_RESTORE x3, -1, 1 << PCS_SHORTCUT_PAIRED_BIT
+    add sp, sp, #PCS_STUB_SIZE
+    .cfi_def_cfa 31, PCS_THUNK_FRAME
+    ldp x29, x30, [sp, #PCS_THUNK_FRAME - 16]
+    .cfi_restore 29
+    .cfi_restore 30
+    br x16
+END_FUNCTION pcs_mcount_on
