@@ -26,6 +26,8 @@ TSAN_TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md abi dev dev.d docs .clang-format .clang-tidy .shellcheckrc
 
+# First among the suffixes, so that a test NAME.sh is run and not the NAME.c beside it.
+SUFFIXES = .sh
 # Cancels the built-in rule that would make the folder NAME from a newer NAME.sh.
 %: %.sh
 

@@ -20,7 +20,7 @@ bare_path() {
     mkdir "$1"
     IFS=: read -ra directories <<<"$PATH"
     for directory in "${directories[@]}"; do
-        cp -sn "$directory"/* "$1" 2>/dev/null || true
+        [[ $directory == *ccache* ]] || cp -sn "$directory"/* "$1" 2>/dev/null || true
     done
     (cd "$1" && rm -f uftrace* node* npm python* perl* clang* cmake git auto* aclocal* libtool* m4 \
         ./*pkg-config pkgconf ./*++*)
