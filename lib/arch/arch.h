@@ -34,6 +34,14 @@ PCS_INLINE uintptr_t pcs_sign(uintptr_t address, unsigned signing, uintptr_t cal
     return address;
 }
 
+/* The bytes of instructions at `pc` that change nothing, and that a compiler may leave out of a
+ * function's unwind information. It reads only inside [low, high). */
+PCS_INLINE size_t pcs_entry_padding(const uint8_t *pc, const uint8_t *low, const uint8_t *high)
+{
+    (void)pc, (void)low, (void)high;
+    return 0;
+}
+
 /* The value of a register that unwind tables name and that is the same in every frame, or 0. */
 PCS_INLINE uintptr_t pcs_constant_register(unsigned number)
 {

@@ -30,8 +30,12 @@ pcslot_status pcs_describe_frame(const struct pcs_module *module, uintptr_t pc, 
         return PCSLOT_OK;
 
     pcslot_status status = pcs_fde_find(module, address, &full->fde);
-    if (status == PCSLOT_ERR_NO_UNWIND_INFO && interrupted)
-        return describe_plt(pc, &text, &full->row);
+    if (status == PCSLOT_ERR_NO_UNWIND_INFO && interrupted) {
+        address += pcs_entry_padding((const uint8_t *)pc, text.start, text.end);
+        if (address == pc || pcs_fde_find(module, address, &full->fde) != PCSLOT_OK)
+            return describe_plt(pc, &text, &full->row);
+        status = PCSLOT_OK;
+    }
     bool signal_frame = status == PCSLOT_OK && full->fde.signal_frame;
     /* A tracer's trampoline usually follows a function that has unwind information, and stepping by
      * that function's rule would make frames up. */

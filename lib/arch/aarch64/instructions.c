@@ -36,6 +36,21 @@ bool pcs_follows_call(const uint8_t *pc, const uint8_t *low)
            (before & 0xfefff800) == 0xd63f0800;   /* blraa and its relatives */
 }
 
+/* gcc's patchable entry: a landing pad and nops. libpcslot-mcount turns the first nop into a branch
+ * out of the module, which comes back to the next instruction. */
+size_t pcs_entry_padding(const uint8_t *pc, const uint8_t *low, const uint8_t *high)
+{
+    const uint32_t nop = 0xd503201f;
+    int count = fetch(pc, 0, low, high) == BTI_C;
+    uint32_t first = fetch(pc, count, low, high);
+    uintptr_t target =
+        (uintptr_t)(pc + sizeof first * (size_t)count) + (uintptr_t)((int32_t)(first << 6) >> 4);
+    count += first >> 26 == 0x05 && (target < (uintptr_t)low || target >= (uintptr_t)high);
+    while (fetch(pc, count, low, high) == nop)
+        count++;
+    return sizeof first * (size_t)count;
+}
+
 /* adrp, then a load and an add or only an add, all on x16 and x17, then a jump. */
 static int stub_length(const uint8_t *pc, int first, const uint8_t *low, const uint8_t *high)
 {

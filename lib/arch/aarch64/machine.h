@@ -24,6 +24,8 @@
 
 /* The bytes in an SVE register, or 0 without SVE. A thread can change it. */
 __attribute__((visibility("hidden"))) size_t pcs_vector_length(void);
+__attribute__((visibility("hidden"))) size_t
+pcs_entry_padding(const uint8_t *pc, const uint8_t *low, const uint8_t *high);
 
 PCS_INLINE uintptr_t pcs_strip(uintptr_t address)
 {
