@@ -22,7 +22,8 @@ function print_table(t,    r, verdict) {
     for (r = 1; r <= rows; r++) {
         if (table_of[r] != t)
             continue
-        printf "| %s | %s |", code(cell[r, 1]), script_of[t] == "machine" ? cell[r, 2] : figure(cell[r, 2])
+        printf "| %s | %s |", code(cell[r, 1]),
+            (script_of[t] == "machine" ? cell[r, 2] : figure(cell[r, 2]))
         verdict = cell[r, 6] == "met" ? "yes" : cell[r, 6] == "MISSED" ? "**no**" : ""
         if (width[r] == 6)
             printf " %s | %s | %s | %s |", figure(cell[r, 3]), times(cell[r, 4]), target(cell[r, 5]), verdict
@@ -47,7 +48,7 @@ function print_missed(    r, found) {
         if (!found++)
             print "\n| Work | Result | Target |\n|---|--:|--:|"
         printf "| %s | %s | %s |\n", code(cell[r, 1]),
-            cell[r, 4] == "-" ? figure(cell[r, 2]) " " unit[table_of[r]] : times(cell[r, 4]),
+            (cell[r, 4] == "-" ? figure(cell[r, 2]) " " unit[table_of[r]] : times(cell[r, 4])),
             target(cell[r, 5])
     }
     if (!found)

@@ -3,6 +3,9 @@
 man_generator = man/headers.awk man/roff.awk man/pages.awk
 man_inputs = $(include_HEADERS) $(pcslotinclude_HEADERS) lib/base/status.c
 EXTRA_DIST += $(man_generator) man/mcount.3
+if OS_POSIX
+dist_man_MANS += man/__jit_debug_register_code.3
+endif
 noinst_DATA = man/man3.stamp
 CLEANFILES += man/man3.stamp man/man3/*.3
 
@@ -24,3 +27,6 @@ uninstall-local: man/man3.stamp
 	for page in man/man3/*.3; do rm -f "$(DESTDIR)$(mandir)/$${page#man/}"; done
 
 EXTRA_DIST += tests/docs_man.sh
+if X86_64_POSIX
+TESTS += tests/docs_man.sh
+endif

@@ -32,7 +32,7 @@ function note_group(text,    numbers, count, i) {
 }
 
 function add_functions(comment, code,    count, statements, i, name, first) {
-    count = split(code, statements, ";")
+    count = split(squeeze(code), statements, ";")
     first = ++entries
     header_of[first] = header
     comment_of[first] = comment
