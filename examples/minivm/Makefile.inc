@@ -31,7 +31,6 @@ examples_minivm_minivm_SOURCES = \
 	examples/minivm/vm.h \
 	examples/minivm/world.c
 examples_minivm_minivm_CPPFLAGS = $(AM_CPPFLAGS)
-examples_minivm_minivm_CFLAGS = $(AM_CFLAGS)
 examples_minivm_minivm_LDADD = libpcslot.la
 
 if OS_POSIX
@@ -55,7 +54,6 @@ endif
 
 if ARCH_AARCH64
 examples_minivm_minivm_SOURCES += examples/minivm/aarch64/backend.c
-examples_minivm_minivm_CFLAGS += -mbranch-protection=standard
 else
 examples_minivm_minivm_SOURCES += \
 	examples/minivm/x86_64/backend.c \

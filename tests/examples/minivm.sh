@@ -14,19 +14,22 @@ stats() {
     done
 }
 
+# traced PROGRAM OPTION...: code moves under hooks, and every hook is reported.
+traced() {
+    runs "$1" "$minivm" --trace --stats "${@:2}"
+    counted 'hooked frames' 'hooks returned'
+    [ "$(count 'hooks set')" = $(($(count 'hooks returned') + $(count 'hooks abandoned'))) ] ||
+        fail "$1 lost hooks: $(<err)"
+}
+
 for program in "$programs"/*.mini; do
-    for options in '' --stress --generational '--generational --stress'; do
-        # shellcheck disable=SC2086 # several options
-        runs "$program" "$minivm" $options
-    done
-    # Code moves under hooks, and every hook is reported.
-    for options in --stress '--generational --stress'; do
-        # shellcheck disable=SC2086
-        runs "$program" "$minivm" --trace --stats $options
-        counted 'hooked frames' 'hooks returned'
-        [ "$(count 'hooks set')" = $(($(count 'hooks returned') + $(count 'hooks abandoned'))) ] ||
-            fail "$program lost hooks: $(<err)"
-    done
+    runs "$program" "$minivm"
+    runs "$program" "$minivm" --generational
+    traced "$program" --generational --stress
+    [[ $program != */churn.mini ]] || natively 'churn.mini in three modes: too slow' || continue
+    runs "$program" "$minivm" --stress
+    runs "$program" "$minivm" --generational --stress
+    traced "$program" --stress
 done
 [ ! -e gmon.out ] || fail "minivm left gmon.out behind"
 

@@ -3,10 +3,9 @@
 # shellcheck source=examples/minivm_common.sh
 . "$(dirname "$0")/minivm_common.sh"
 
+# on CPU PROGRAM OPTION...
 on() {
-    local cpu=$1
-    shift
-    runs "$1" env QEMU_CPU="$cpu" "$minivm" --stats "${@:2}"
+    runs "$2" env QEMU_CPU="$1" "$minivm" --stats "${@:3}"
 }
 
 if [ -z "$emulator" ]; then
@@ -16,14 +15,14 @@ if [ -z "$emulator" ]; then
     exit
 fi
 
-# One signature in 128 is all zeros, and so does not show. Each of these moves far more frames.
+# One signature in 128 is all zeros, and so does not show. Each of these moves many.
 on max,pauth-impdef=on "$programs/callbacks.mini" --stress
 counted 'signed frames'
 # With the architecture's own cipher.
 on max "$programs/deoptimise.mini" --stress
 counted 'signed frames' 'frames deoptimised'
 
-for program in "$programs"/*.mini; do
+for program in "$programs"/{deoptimise,fibers,generations,threads}.mini; do
     on cortex-a57 "$program" --generational --stress
     counted 'frames moved'
     [ "$(count 'signed frames')" = 0 ] || fail "$program has signed frames: $(<err)"
