@@ -7,7 +7,7 @@
 struct world world_stop(struct task *self)
 {
     /* Every thread polls or is in a bracket, so only a debugger or a busy machine can delay it. */
-    pcslot_stop_options options = {.size = sizeof options, .timeout_ms = UINT32_MAX};
+    pcslot_stop_options options = {.size = sizeof options, .timeout_ms = PCSLOT_FOREVER};
     struct world world = {.self = self};
     /* If another thread is first, this one is at a safepoint until its own turn comes. */
     check(pcslot_world_stop(&options, &world.threads, NULL), "stop the threads");

@@ -33,6 +33,13 @@ for program in "$programs"/*.mini; do
 done
 [ ! -e gmon.out ] || fail "minivm left gmon.out behind"
 
+# The control: results would not be right by luck, as a frame that is not rewritten traps.
+echo 'fn main() { print(1); collect(); print(2); }' >stale.mini
+status=0
+attempt "$(built tests/examples/forgetful)" stale.mini || status=$?
+[ "$status $(<out) $(<err)" = '3 1 minivm: returned into the poisoned old copy of moved code' ] ||
+    fail "the control gave $status, and said: $(cat out err)"
+
 # Two collections around each of two helpers, with two frames and then one.
 echo 'fn half(n) { return n / 2; } fn main() { print(half(8)); }' >half.mini
 stats 'collections 4, frames moved 6, frames deoptimised 0, codes freed 0' --stress half.mini

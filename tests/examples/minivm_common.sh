@@ -1,29 +1,26 @@
 # shellcheck shell=bash
 # Shared by the tests of minivm. Each program's first line says what it prints.
-# shellcheck source=lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=portable/lib.sh
+. "$(dirname "$0")/../portable/lib.sh"
+
+# built PATH: a way to run a program that make has built.
+built() {
+    local program=$builddir/$1${windows:+.exe}
+    # With a DLL, the program is in .libs, and what has its name is libtool's wrapper.
+    local real=${program%/*}/.libs/${program##*/}
+    [ -z "$windows" ] || [ ! -f "$real" ] || program=$real
+    runnable "$program"
+}
 
 # shellcheck disable=SC2034 # for the scripts that source this
-minivm=$builddir/examples/minivm/minivm programs=$srcdir/tests/examples/minivm
+minivm=$(built examples/minivm/minivm) programs=$srcdir/tests/examples/minivm
 unset PCSLOT_RESOLVE
-
-if [[ $host = *mingw* ]]; then
-    need "${WINE:=wine}"
-    # With a DLL, the program is in .libs, and what has its name is libtool's wrapper.
-    [ ! -f "${minivm%/*}/.libs/minivm.exe" ] || minivm=${minivm%/*}/.libs/minivm
-    printf '#!/bin/sh\nexec "%s" "%s.exe" "$@"\n' "$WINE" "$minivm" >minivm
-    chmod +x minivm
-    minivm=$work/minivm
-    export WINEPATH=$libdir WINEDEBUG=-all
-else
-    minivm=$(runnable "$minivm")
-fi
 
 # attempt COMMAND...: gives its status, and leaves what it printed in `out` and `err`.
 attempt() {
     local status=0
     timeout 120 "$@" >out 2>err || status=$?
-    [[ $host != *mingw* ]] || sed -i 's/\r$//' out err
+    [ -z "$windows" ] || sed -i 's/\r$//' err
     return $status
 }
 

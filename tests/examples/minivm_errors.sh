@@ -78,9 +78,7 @@ rejects 'fn main() { f(1); }\nfn f(n) { sum(f, 1); }' "2: stack overflow"
     refuses 1 'minivm: more than 1000000 objects are in use' endless.mini
 }
 refuses 1 'minivm: cannot read absent.mini: No such file or directory' absent.mini
-case $host in
-*mingw*) refuses 1 'minivm: cannot read .: Permission denied' . ;;
-*) refuses 1 'minivm: cannot read .: Is a directory' . ;;
-esac
+reason=${windows:+Permission denied}
+refuses 1 "minivm: cannot read .: ${reason:-Is a directory}" .
 refuses 2 'minivm: no file to run; try --help'
 refuses 2 "minivm: unexpected argument '--fast'; try --help" --fast bad.mini
