@@ -1,7 +1,7 @@
 /* A copying collector for code that libtcc compiles.
  *
  * Scripts are C, compiled on their first call. A collection moves each script that has a frame on
- * the stack, and frees the others. libtcc knows nothing of this: its frames are a plain
+ * the stack, and frees the others. libtcc knows nothing of this: on x86-64 its frames are a plain
  * frame-pointer chain, which is the default layout.
  *
  * Assumed of the scripts: no static variables, and no pointer to their own code or constants that

@@ -20,7 +20,7 @@ static void on_return(pcslot_return *ret, void *out)
 __attribute__((constructor)) static void start(void)
 {
     pcslot_mcount_tracer tracer = {
-        .size = sizeof tracer, .on_entry = on_entry, on_return, .data = stderr};
+        .size = sizeof tracer, .on_entry = on_entry, .on_return = on_return, .data = stderr};
     pcslot_status status = pcslot_mcount_attach(&tracer);
     if (status != PCSLOT_OK)
         fprintf(stderr, "tinytrace: %s\n", pcslot_status_message(status));
