@@ -226,16 +226,14 @@ pcslot_status pcs_describe_frame(const struct pcs_module *module, uintptr_t pc, 
     }
     if (interrupted)
         return describe_interrupted(module, &text, pc, full);
+    /* The system calls back from a system call as if its stub had made the call. */
+    if (!function && pcs_ends_system_call((const uint8_t *)pc, text.start, text.end)) {
+        start_row(&full->row, PCS_REG_SP, WORD_SIZE);
+        return PCSLOT_OK;
+    }
     /* Stepping from a tracer's trampoline by any rule would make frames up. */
     if (!pcs_follows_call((const uint8_t *)pc, text.start))
         return PCSLOT_ERR_UNKNOWN_TRAMPOLINE;
-    if (function)
-        return by_prologue(module, function, pc, full);
-    /* Code that calls is no leaf. Only one that returns at once, as a system call's stub does, has
-     * a frame whose size is certain. */
-    struct pcs_epilogue epilogue;
-    if (!read_epilogue(module, NULL, &text, pc, &epilogue) || epilogue.continues || epilogue.slot)
-        return PCSLOT_ERR_NO_UNWIND_INFO;
-    by_epilogue(&epilogue, &full->row);
-    return PCSLOT_OK;
+    /* Code that calls is no leaf, so without an entry its frame could have any size. */
+    return function ? by_prologue(module, function, pc, full) : PCSLOT_ERR_NO_UNWIND_INFO;
 }

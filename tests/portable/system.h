@@ -18,7 +18,11 @@ struct fiber;
 
 /* mingw's frame address is not next to the return address. */
 #undef OWN_SLOT
-#define OWN_SLOT() ((uintptr_t *)__builtin_dwarf_cfa() - 1)
+#define OWN_SLOT() pcslot_own_slot()
+/* gcc takes an empty statement for the instruction that must come between a call and an epilogue.
+ * Without one, the system skips the function's exception handler. */
+#undef NO_TAIL_CALL
+#define NO_TAIL_CALL() __asm__ volatile("nop" ::: "memory")
 
 typedef HANDLE system_thread;
 typedef void *system_fiber;

@@ -112,3 +112,8 @@ size_t pcs_leaf_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t 
     }
     return 0;
 }
+
+bool pcs_ends_system_call(const uint8_t *pc, const uint8_t *low, const uint8_t *high)
+{
+    return pc - low >= 2 && pc < high && memcmp(pc - 2, "\x0f\x05\xc3", 3) == 0;
+}

@@ -6,14 +6,14 @@
 /* An unwinder that finds the trampoline in a slot sees an empty frame with a handler, which shows it
  * the real caller (hook/windows_handler.c). From the second instruction on, the frame looks like
  * that of a function which the hooked frame's caller has called. */
-FUNCTION pcslot_hooked_frame
+FUNCTION pcs_hooked_frame
     .seh_handler pcs_hook_handler, @except, @unwind
     .seh_endprologue
     nop
     .globl pcs_trampoline
 pcs_trampoline:
     lea -8(%rsp), %rsp
-END_FUNCTION pcslot_hooked_frame
+END_FUNCTION pcs_hooked_frame
 
 /* The places are those of pcs_saved_general. */
 .macro SCRATCH operation

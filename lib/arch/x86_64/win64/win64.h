@@ -26,6 +26,9 @@ bool pcs_read_epilogue(const uint8_t *pc, const uint8_t *begin, const uint8_t *e
 /* How many bytes code that has no function table entry has pushed at `pc`. The ABI says none. */
 size_t pcs_leaf_frame_size(const uint8_t *pc, const uint8_t *low, const uint8_t *high);
 
+/* Whether `pc` is at the ret that follows a syscall. */
+bool pcs_ends_system_call(const uint8_t *pc, const uint8_t *low, const uint8_t *high);
+
 /* Calls `function` in a frame whose exception handler is pcs_guard_handler, and gives PCSLOT_OK.
  * The handler makes it give another status by unwinding to pcs_guard_recovery. */
 pcslot_status pcs_call_guarded(void *argument, void (*function)(void *argument));
