@@ -105,7 +105,8 @@ void *pcs_os_module_symbol(const struct pcs_module *module, const char *name)
     for (size_t low = 0, high = names && numbers && offsets ? count : 0; low < high;) {
         size_t middle = (low + high) / 2;
         const char *there = pcs_pe_at(module, names[middle], 1);
-        int order = there ? strcmp(name, there) : -1;
+        size_t room = module->end - (uintptr_t)there;
+        int order = there && memchr(there, 0, room) ? strcmp(name, there) : -1;
         if (order < 0) {
             high = middle;
         } else if (order > 0) {
