@@ -5,12 +5,16 @@ C_LOG_COMPILER = bash $(top_srcdir)/tests/portable/run.sh
 CC_LOG_COMPILER = $(C_LOG_COMPILER)
 
 portable_tests = \
-	tests/portable/walk.c
+	tests/portable/exceptions.cc \
+	tests/portable/fibers.c \
+	tests/portable/walk.c \
+	tests/portable/world.c
 TESTS += $(portable_tests)
 # All that the Windows lane runs. Other folders add theirs.
 WINDOWS_TESTS = $(portable_tests) $(minivm_tests)
 
 EXTRA_DIST += $(portable_tests) \
 	tests/portable/lib.sh \
+	tests/portable/reports.h \
 	tests/portable/run.sh \
 	tests/portable/system.h

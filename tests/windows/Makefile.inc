@@ -1,0 +1,26 @@
+windows_tests = \
+	tests/windows/faults.c \
+	tests/windows/headers.sh \
+	tests/windows/hooks.sh \
+	tests/windows/modules.sh \
+	tests/windows/oracle.sh
+if OS_WINDOWS
+TESTS += $(windows_tests)
+endif
+WINDOWS_TESTS += $(windows_tests)
+
+EXTRA_DIST += $(windows_tests) \
+	tests/windows/frames.S \
+	tests/windows/hooks.c \
+	tests/windows/late.c \
+	tests/windows/microsoft.cc \
+	tests/windows/modules.c \
+	tests/windows/oracle.c \
+	tests/windows/plugin.c \
+	tests/windows/registers.S \
+	tests/windows/stepping.h \
+	tests/windows/structured.c
+
+# Without --full the benchmark runs briefly, and checks its results.
+WINDOWS_TESTS += bench/windows.sh
+EXTRA_DIST += bench/windows.c bench/windows.sh
