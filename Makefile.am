@@ -36,8 +36,7 @@ include compat/Makefile.inc
 include cmake/Makefile.inc
 include tools/Makefile.inc
 include man/Makefile.inc
-# They need mcount and makecontext.
-if !LIBC_MUSL
+if BUILD_EXAMPLES
 include examples/Makefile.inc
 endif
 include bench/Makefile.inc

@@ -29,6 +29,9 @@ AM_CONDITIONAL([ARCH_X86_64], [test $arch = x86_64])
 AM_CONDITIONAL([ARCH_AARCH64], [test $arch = aarch64])
 AM_CONDITIONAL([X86_64_POSIX], [test $arch-$os = x86_64-posix])
 AM_CONDITIONAL([LIBC_MUSL], [test $libc = musl])
+AM_CONDITIONAL([BUILD_SHARED], [test $enable_shared = yes])
+dnl The examples need mcount and makecontext, and some are shared objects.
+AM_CONDITIONAL([BUILD_EXAMPLES], [test $libc != musl && test $enable_shared = yes])
 AM_CONDITIONAL([HAVE_DL_FIND_OBJECT], [test $use_dl_find_object = yes])
 ARCH_CPPFLAGS="-I\$(top_srcdir)/lib/arch/$arch"
 AS_IF([test $os = windows], [ARCH_CPPFLAGS="$ARCH_CPPFLAGS/win64 $ARCH_CPPFLAGS"])
@@ -39,10 +42,14 @@ dnl What a static link needs beyond the library.
 AS_IF([test $os = posix], [STATIC_LIBS="-Wl,--eh-frame-hdr $LIBS"], [STATIC_LIBS=$LIBS])
 AC_SUBST([STATIC_LIBS])
 
+AS_IF([test $enable_shared = no], [
+  AS_IF([test "$with_elfutils" = yes],
+    [AC_MSG_ERROR([the pcslot command preloads the shared library, so --with-elfutils needs that.])])
+  with_elfutils=no])
 PCSLOT_OPTIONAL([LIBDW], [elfutils], [the pcslot command], [libdw libelf], [-ldw -lelf],
   [#include <elfutils/libdwfl.h>], [return !dwfl_begin(0) + elf_version(0);])
 PCSLOT_OPTIONAL([LIBTCC], [libtcc], [the example that collects code from libtcc], [],
-  [-ltcc -ldl -lpthread], [#include <libtcc.h>], [return !tcc_new();])
+  [-ltcc -ldl -lpthread], [#include <libtcc.h>], [return tcc_relocate(tcc_new(), 0);])
 PCSLOT_OPTIONAL([CRITERION], [criterion], [the unit tests], [criterion], [-lcriterion],
   [#include <criterion/criterion.h>], [return !criterion_initialize();])
 PCSLOT_LIBUNWIND

@@ -1,5 +1,7 @@
 if OS_POSIX
+if BUILD_SHARED
 lib_LTLIBRARIES += libpcslot-v8.la
+endif
 endif
 libpcslot_v8_la_SOURCES = compat/v8/preload.c
 libpcslot_v8_la_CFLAGS = $(AM_CFLAGS) -fno-plt
