@@ -76,9 +76,10 @@ static pcslot_status check_not_open_elsewhere(int own, const struct stat *about)
     return status;
 }
 
-static int64_t nanoseconds(struct timespec time)
+/* No time overflows this, and it is exact to far less than a tick. */
+static double seconds(struct timespec time)
 {
-    return time.tv_sec * 1000000000 + time.tv_nsec;
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 /* File times and the start time both come in ticks. A tie or a doubt counts as this process's file,
@@ -91,9 +92,9 @@ static bool is_older_than_process(const struct stat *about)
     if (pcs_os_process_birth(getpid(), &started) != PCSLOT_OK ||
         clock_gettime(CLOCK_REALTIME, &now) != 0 || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0)
         return false;
-    int64_t tick = 1000000000 / sysconf(_SC_CLK_TCK);
-    int64_t age = nanoseconds(since_boot) - (int64_t)started * tick;
-    return nanoseconds(about->st_mtim) + tick < nanoseconds(now) - age;
+    double tick = 1 / (double)sysconf(_SC_CLK_TCK);
+    double age = seconds(since_boot) - (double)started * tick;
+    return seconds(about->st_mtim) + tick < seconds(now) - age;
 }
 
 /* Gives PCSLOT_END if the file was stale, and has been deleted. */

@@ -6,12 +6,10 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
-
-/* glibc: the sp that the process started with. */
-extern void *initial_sp __asm__("__libc_stack_end");
 
 struct seat {
     _Alignas(64) _Atomic uint32_t calls; /* in progress */
@@ -206,10 +204,11 @@ bool pcs_seat_has_perf(unsigned seat)
     return seats[seat].perf;
 }
 
-/* A thread's descriptor lies at the top of its stack, except for the main thread's. */
+/* A thread's descriptor lies at the top of its stack, except for the main thread's. There the
+ * kernel put its random bytes above the first frame. */
 uintptr_t pcs_os_own_stack_top(void)
 {
-    return pcs_os_own_thread() == getpid() ? (uintptr_t)initial_sp : pcs_os_thread_self();
+    return pcs_os_own_thread() == getpid() ? getauxval(AT_RANDOM) : pcs_os_thread_self();
 }
 
 uint64_t pcs_os_thread_time(void)
