@@ -217,7 +217,7 @@ static bool add_stack_with(struct builder *builder)
         pcs_walk_guarded(walk, walk_plain_stack, builder);
         if (builder->sample->frame_count)
             return true;
-        if (walk->status < 0 && !request->keeps_faulted)
+        if (walk->status == PCSLOT_ERR_GUARD_PAGE || (walk->status < 0 && !request->keeps_faulted))
             return false;
     }
     if (!(walk = start_walk(builder)))
@@ -227,8 +227,7 @@ static bool add_stack_with(struct builder *builder)
     pcs_walk_guarded(walk, walk_stack, builder);
     if (builder->sample->status != PCSLOT_ERR_FAULT)
         return true;
-    /* The walk has another status after a guard page. */
-    return request->keeps_faulted && builder->has_words && walk->status == PCSLOT_ERR_FAULT;
+    return request->keeps_faulted && builder->has_words && walk->status != PCSLOT_ERR_GUARD_PAGE;
 }
 
 /* The iterator is large, and a cramped stack must not have to hold it. */

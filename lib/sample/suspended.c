@@ -3,12 +3,11 @@
 #include "base/thread.h"
 #include "sample/sampler.h"
 
-/* A thread that is starting or ending has no variables, and its list's head may have gone first. */
+/* A thread that is ending may have freed its list's head. */
 static const pcslot_transition *transitions_of(pcslot_thread thread)
 {
     const struct pcs_thread *state = pcs_os_thread_local_of(thread, &pcs_this_thread);
-    return state && state->transitions && pcs_os_readable(state->transitions) ? *state->transitions
-                                                                              : NULL;
+    return state->transitions && pcs_os_readable(state->transitions) ? *state->transitions : NULL;
 }
 
 void pcs_sampler_interrupt(const struct pcs_interruption *interruption, void *data)
@@ -27,7 +26,7 @@ void pcs_sampler_interrupt(const struct pcs_interruption *interruption, void *da
         .interruption = interruption,
         .thread = interruption->thread,
         .id = interruption->id,
-        .tag = tag ? PCS_RELAXED(tag) : PCSLOT_TAG_NONE,
+        .tag = PCS_RELAXED(tag),
         .time = pcs_os_now(),
         .transitions = transitions_of(interruption->thread),
         .stack_top = interruption->stack_top,

@@ -41,7 +41,7 @@ void pcs_os_monitor_notify(void)
 bool pcs_os_monitor_is_abandoned(void)
 {
     BOOLEAN(NTAPI * is_ending)
-    (void) = (BOOLEAN(NTAPI *)(void))pcs_ntdll_function("RtlDllShutdownInProgress");
+    (void) = (BOOLEAN(NTAPI *)(void))pcs_ntdll("RtlDllShutdownInProgress");
     if (!is_ending || !is_ending())
         return false;
     if (!TryAcquireSRWLockExclusive(&lock))

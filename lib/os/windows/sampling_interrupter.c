@@ -10,21 +10,10 @@
 #include <stdlib.h>
 
 #define HIGH_RESOLUTION_TIMER 0x2u /* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION */
-#define THREAD_BASICS 0            /* ThreadBasicInformation */
 /* GetThreadTimes moves in steps of a clock tick, which is at most this long. */
 #define TICK_NS 16000000u
 /* A thread that is about to be owed a sample is looked at this often, or at its interval. */
 #define LOOK_NS 1000000u
-
-struct thread_basics {
-    LONG exit_status;
-    const NT_TIB *block;
-    uintptr_t rest[4];
-};
-
-typedef LONG(NTAPI *query_thread_fn)(HANDLE thread, int what, void *answer, ULONG size,
-                                     ULONG *used);
-typedef void(NTAPI *lock_fn)(void);
 
 struct alarm {
     struct alarm *next;
@@ -48,6 +37,7 @@ struct alarm {
 struct seat {
     _Atomic bool taken;
     _Atomic bool stopping;
+    bool has_cycles; /* threads' clocks count cycles, and not ticks */
     pcs_id process;
     HANDLE held; /* the process, so that its id stays its own */
     pcs_listener_fn listener;
@@ -56,13 +46,11 @@ struct seat {
     HANDLE timer;
     HANDLE news; /* an event */
     struct alarm *_Atomic arrivals;
-    query_thread_fn query_thread;
-    lock_fn hold_exit;
-    lock_fn allow_exit;
+    pcs_procedure hold_exit;
+    pcs_procedure allow_exit;
 
     /* The interrupter's. */
     struct alarm *alarms;
-    bool has_cycles; /* threads' clocks count cycles, and not ticks */
     uint64_t first_ns;
     uint64_t first_cycles;
 };
@@ -110,7 +98,8 @@ static void call_listener(const struct seat *seat, struct alarm *alarm, CONTEXT 
  * environment block. With that held, no two interrupters suspend each other either. */
 static void interrupt(const struct seat *seat, struct alarm *alarm)
 {
-    CONTEXT context = {.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER};
+    CONTEXT context = {.ContextFlags = CONTEXT_CONTROL};
+    context.ContextFlags |= CONTEXT_INTEGER;
     seat->hold_exit();
     uint64_t start = pcs_os_now();
     if (SuspendThread(alarm->thread) != (DWORD)-1) {
@@ -139,8 +128,8 @@ static bool is_owed_by_cpu_time(const struct seat *seat, struct alarm *alarm, ui
         alarm->ran_at = now;
     bool runs = now - alarm->ran_at <= grain;
     alarm->elapsed += used;
-    alarm->credit =
-        least(alarm->credit + used, alarm->interval + (runs ? alarm->interval + grain : 0));
+    uint64_t most = runs ? 2 * alarm->interval + grain : alarm->interval;
+    alarm->credit = least(alarm->credit + used, most);
     bool owed = runs && alarm->credit >= alarm->interval;
     alarm->credit -= owed ? alarm->interval : 0;
     return owed;
@@ -213,7 +202,7 @@ static DWORD WINAPI run(void *argument)
     seat->has_cycles = QueryThreadCycleTime(GetCurrentThread(), &cycles) && cycles;
     seat->first_ns = pcs_os_now();
     seat->first_cycles = __rdtsc();
-    uint64_t check = seat->first_ns + PCS_LONELINESS_CHECK_NS;
+    uint64_t check = 0;
     while (!seat->stopping && !pcs_only_helpers_are_left(&check)) {
         uint64_t due = least(go_round(seat), check);
         uint64_t now = pcs_os_now();
@@ -254,12 +243,10 @@ static pcslot_status furnish(struct seat *seat)
     pcslot_status status = pcs_process_open(seat->process, 0, &seat->held);
     if (status != PCSLOT_OK)
         return status;
-    seat->query_thread = (query_thread_fn)pcs_ntdll_function("NtQueryInformationThread");
-    seat->hold_exit = pcs_ntdll_function("RtlAcquirePebLock");
-    seat->allow_exit = pcs_ntdll_function("RtlReleasePebLock");
+    seat->hold_exit = pcs_ntdll("RtlAcquirePebLock");
+    seat->allow_exit = pcs_ntdll("RtlReleasePebLock");
     BOOL narrow = FALSE; /* a 32-bit process has its registers elsewhere */
-    if (!seat->query_thread || !seat->hold_exit || !seat->allow_exit ||
-        (IsWow64Process(seat->held, &narrow) && narrow))
+    if (!seat->hold_exit || !seat->allow_exit || (IsWow64Process(seat->held, &narrow) && narrow))
         return PCSLOT_ERR_UNSUPPORTED;
     seat->news = CreateEventW(NULL, FALSE, FALSE, NULL);
     seat->timer = CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION_TIMER, TIMER_ALL_ACCESS);
@@ -328,19 +315,16 @@ pcslot_status pcs_os_alarm_open(struct pcs_probe *probe, unsigned seat, pcs_id t
         THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION, &handle);
     if (status != PCSLOT_OK)
         return status;
-    struct thread_basics basics = {0};
-    bool usable =
-        !pcs_is_helper(handle) &&
-        (chosen->process != pcs_os_own_process() ||
-         (chosen->query_thread(handle, THREAD_BASICS, &basics, sizeof basics, NULL) >= 0 &&
-          basics.block));
+    bool own = chosen->process == pcs_os_own_process();
+    const NT_TIB *block = own ? pcs_thread_block(handle) : NULL;
+    bool usable = (block || !own) && !pcs_is_helper(handle);
     struct alarm *alarm = usable ? malloc(sizeof *alarm) : NULL;
     if (!alarm) {
         CloseHandle(handle);
         return usable ? PCSLOT_ERR_NO_MEMORY : PCSLOT_ERR_NO_PROCESS;
     }
     *alarm = (struct alarm){
-        .thread = handle, .id = thread, .block = basics.block, .wall = wall, .interval = interval};
+        .thread = handle, .id = thread, .block = block, .wall = wall, .interval = interval};
     *probe = (struct pcs_probe){.source = PCSLOT_SOURCE_SUSPENSION, .pages = alarm};
     while (!atomic_compare_exchange_weak(&chosen->arrivals, &alarm->next, alarm))
         continue;

@@ -48,7 +48,7 @@ static struct {
     ULONG asked; /* for what is in effect, or 0 if that is the original */
 } shared;
 
-#define FIND(member, name) ((member) = (__typeof__(member))pcs_ntdll_function(name))
+#define FIND(member, name) ((member) = (__typeof__(member))pcs_ntdll(name))
 
 static bool find_calls(struct calls *calls)
 {

@@ -6,11 +6,6 @@
 typedef LONG(NTAPI *next_thread_fn)(HANDLE process, HANDLE previous, ACCESS_MASK access,
                                     ULONG attributes, ULONG flags, HANDLE *next);
 
-pcs_any_fn pcs_ntdll_function(const char *name)
-{
-    return (pcs_any_fn)GetProcAddress(GetModuleHandleW(L"ntdll.dll"), name);
-}
-
 pcs_id pcs_os_own_process(void)
 {
     return (pcs_id)GetCurrentProcessId();
@@ -124,8 +119,9 @@ bool pcs_os_may_have_more_threads(pcs_id process, size_t known)
 pcslot_status pcs_os_each_thread(pcs_id process, pcslot_status (*visit)(pcs_id thread, void *data),
                                  void *data)
 {
-    static _Atomic next_thread_fn next_thread;
-    if (!next_thread && !(next_thread = (next_thread_fn)pcs_ntdll_function("NtGetNextThread")))
+    static _Atomic pcs_procedure found;
+    next_thread_fn next_thread = (next_thread_fn)pcs_ntdll_once(&found, "NtGetNextThread");
+    if (!next_thread)
         return PCSLOT_ERR_UNSUPPORTED;
     HANDLE handle;
     pcslot_status status = pcs_process_open(process, PROCESS_QUERY_INFORMATION, &handle);

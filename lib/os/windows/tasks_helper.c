@@ -5,14 +5,14 @@
  * and never wake, at least one leaves the other alone. */
 #include "tasks_windows.h"
 
-#include <wchar.h>
-
 #define DESCRIPTION L"pcslot"
+#define THREAD_NAME 38               /* ThreadNameInformation */
 #define STACK_SIZE ((size_t)1 << 20) /* whatever the program's header asks for */
+#define LONELINESS_CHECK_NS 500000000u
 #define ROUNDS_BETWEEN_LOOKS 256u
 
 typedef HRESULT(WINAPI *set_description_fn)(HANDLE thread, const wchar_t *description);
-typedef HRESULT(WINAPI *get_description_fn)(HANDLE thread, wchar_t **description);
+typedef LONG(NTAPI *query_fn)(HANDLE thread, int what, void *answer, ULONG size, ULONG *used);
 
 /* Held from a helper's creation until it has its description. */
 static SRWLOCK spawning = SRWLOCK_INIT;
@@ -39,15 +39,11 @@ void pcs_os_latch_give(struct pcs_latch *latch)
     PCS_RELEASE(&latch->holder, 0); /* pairs with the exchange in pcs_os_latch_try */
 }
 
-/* Both came with Windows 10, version 1607, where kernel32 does not pass them on yet. */
-static pcs_any_fn description_function(const char *name)
-{
-    return (pcs_any_fn)GetProcAddress(GetModuleHandleW(L"kernelbase.dll"), name);
-}
-
 HANDLE pcs_helper_spawn(LPTHREAD_START_ROUTINE routine, void *argument)
 {
-    set_description_fn describe = (set_description_fn)description_function("SetThreadDescription");
+    /* It came with Windows 10, version 1607, where kernel32 does not pass it on yet. */
+    set_description_fn describe = (set_description_fn)(pcs_procedure)GetProcAddress(
+        GetModuleHandleW(L"kernelbase.dll"), "SetThreadDescription");
     if (!describe)
         return NULL;
     AcquireSRWLockExclusive(&spawning);
@@ -64,19 +60,24 @@ HANDLE pcs_helper_spawn(LPTHREAD_START_ROUTINE routine, void *argument)
     return thread;
 }
 
+/* Not GetThreadDescription, which allocates: no samples would be taken while the heap is locked. */
 bool pcs_is_helper(HANDLE thread)
 {
-    static _Atomic get_description_fn get;
-    if (!get && !(get = (get_description_fn)description_function("GetThreadDescription")))
+    static _Atomic pcs_procedure found;
+    query_fn query = (query_fn)pcs_ntdll_once(&found, "NtQueryInformationThread");
+    if (!query)
         return false;
     AcquireSRWLockShared(&spawning);
     ReleaseSRWLockShared(&spawning);
-    wchar_t *description;
-    if (FAILED(get(thread, &description)))
-        return false;
-    bool is_helper = wcscmp(description, DESCRIPTION) == 0;
-    LocalFree(description);
-    return is_helper;
+    struct {
+        USHORT size;
+        USHORT capacity;
+        const wchar_t *text;
+        wchar_t room[PCS_COUNT(DESCRIPTION)];
+    } name;
+    return query(thread, THREAD_NAME, &name, sizeof name, NULL) >= 0 &&
+           name.size == sizeof DESCRIPTION - sizeof *name.text &&
+           memcmp(name.text, DESCRIPTION, name.size) == 0;
 }
 
 static pcslot_status stop_at_first(pcs_id thread, void *data)
@@ -93,14 +94,14 @@ bool pcs_only_helpers_are_left(uint64_t *next_check)
     uint64_t now = pcs_os_now();
     if (now < *next_check)
         return false;
-    *next_check = now + PCS_LONELINESS_CHECK_NS;
+    *next_check = now + LONELINESS_CHECK_NS;
     return pcs_os_each_thread(pcs_os_own_process(), stop_at_first, NULL) == PCSLOT_OK;
 }
 
 static DWORD WINAPI run(void *argument)
 {
     struct pcs_helper *helper = argument;
-    uint64_t check = pcs_os_now() + PCS_LONELINESS_CHECK_NS;
+    uint64_t check = 0;
     for (uint64_t due = 0; !PCS_ACQUIRE(&helper->stopping) && !pcs_only_helpers_are_left(&check);) {
         if (pcs_os_now() >= due) {
             uint64_t wait = helper->work(helper->data);

@@ -2,9 +2,8 @@
 #ifndef PCS_TASKS_WINDOWS_H
 #define PCS_TASKS_WINDOWS_H
 
+#include "nt.h"
 #include "os/tasks.h"
-
-#include <windows.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -15,9 +14,12 @@ PCS_INLINE uint64_t pcs_units_of(FILETIME time)
     return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
 }
 
-typedef void (*pcs_any_fn)(void);
-/* What ntdll exports under this name, or NULL. Takes the loader's lock. */
-pcs_any_fn pcs_ntdll_function(const char *name);
+PCS_INLINE pcs_procedure pcs_ntdll_once(_Atomic pcs_procedure *found, const char *name)
+{
+    if (!atomic_load(found))
+        atomic_store(found, pcs_ntdll(name));
+    return atomic_load(found);
+}
 
 /* A process that has not ended. */
 pcslot_status pcs_process_open(pcs_id process, DWORD access, HANDLE *handle);
@@ -31,8 +33,8 @@ void pcs_helper_join(HANDLE thread);
 /* Whether it is a helper, of any process. */
 bool pcs_is_helper(HANDLE thread);
 
-#define PCS_LONELINESS_CHECK_NS 500000000u
-/* For a helper, which must then end. It looks only if `*next_check` has come, and moves that on. */
+/* For a helper, which must then end. It looks only if `*next_check` has come, and moves that on.
+ * Only the first call takes the loader's lock. */
 bool pcs_only_helpers_are_left(uint64_t *next_check);
 
 #pragma GCC visibility pop
