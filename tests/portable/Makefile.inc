@@ -5,6 +5,9 @@ C_LOG_COMPILER = bash $(top_srcdir)/tests/portable/run.sh
 CC_LOG_COMPILER = $(C_LOG_COMPILER)
 
 portable_tests = \
+	tests/portable/events.c \
+	tests/portable/sample_buckets.c \
+	tests/portable/sample_stacks.c \
 	tests/portable/exceptions.cc \
 	tests/portable/fibers.c \
 	tests/portable/walk.c \
@@ -17,4 +20,5 @@ EXTRA_DIST += $(portable_tests) \
 	tests/portable/lib.sh \
 	tests/portable/reports.h \
 	tests/portable/run.sh \
+	tests/portable/sample.h \
 	tests/portable/system.h

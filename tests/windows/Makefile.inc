@@ -1,9 +1,13 @@
 windows_tests = \
+	tests/windows/events_etw.c \
+	tests/windows/events_files.c \
 	tests/windows/faults.c \
 	tests/windows/headers.sh \
 	tests/windows/hooks.sh \
 	tests/windows/modules.sh \
-	tests/windows/oracle.sh
+	tests/windows/oracle.sh \
+	tests/windows/sample_profile.c \
+	tests/windows/sample_suspension.c
 if OS_WINDOWS
 TESTS += $(windows_tests)
 endif
@@ -18,6 +22,7 @@ EXTRA_DIST += $(windows_tests) \
 	tests/windows/oracle.c \
 	tests/windows/plugin.c \
 	tests/windows/registers.S \
+	tests/windows/sample_double.h \
 	tests/windows/stepping.h \
 	tests/windows/structured.c
 
