@@ -1,24 +1,7 @@
-/* Reads what the resolver needs from libmcount's exports and x86-64 machine code.
- *
- * libmcount's constructor may run after ours, so nothing here depends on its state. */
+/* Reads what the resolver needs from libmcount's x86-64 machine code. */
 #include "uftrace.h"
 
 #include "dwarf/eh_frame.h"
-
-#include <stdlib.h>
-
-#define DEFAULT_MAX_DEPTH 1024
-#define MIN_ENTRY_SIZE 48
-
-struct uftrace_image pcs_uftrace;
-
-bool pcs_uftrace_is_trampoline(uintptr_t pc)
-{
-    for (size_t i = 0; i < pcs_uftrace.trampoline_count; i++)
-        if (pc == pcs_uftrace.trampolines[i])
-            return true;
-    return false;
-}
 
 static const uint8_t *find_bytes(const uint8_t *from, const char *bytes, size_t size)
 {
@@ -60,14 +43,6 @@ static void find_stubs(const struct pcs_module *module)
     }
 }
 
-static bool is_list_head(uintptr_t address)
-{
-    const struct uftrace_snapshot *head = (const struct uftrace_snapshot *)address;
-    return address % PCS_WORD == 0 && address >= (uintptr_t)pcs_uftrace.data.start &&
-           address + 2 * PCS_WORD <= (uintptr_t)pcs_uftrace.data.end && pcs_is_word(head->next) &&
-           pcs_os_readable(&head->next->previous) && head->next->previous == head;
-}
-
 /* The first list head that has a link which the code at `from` addresses relative to the pc. */
 static struct uftrace_snapshot *find_list_head(const uint8_t *from)
 {
@@ -77,74 +52,54 @@ static struct uftrace_snapshot *find_list_head(const uint8_t *from)
         uintptr_t target = (uintptr_t)(at + 5) + (uintptr_t)(intptr_t)distance;
         if ((*at & 0xc7) != 0x05)
             continue;
-        if (is_list_head(target))
+        if (pcs_uftrace_is_list_head(target))
             return (struct uftrace_snapshot *)target;
-        if (is_list_head(target - PCS_WORD))
+        if (pcs_uftrace_is_list_head(target - PCS_WORD))
             return (struct uftrace_snapshot *)(target - PCS_WORD);
     }
     return NULL;
 }
 
-/* The code that makes a snapshot passes its size to malloc and links it into the list. That size
- * gives the entry's. Every such place must agree. */
 static void find_snapshots(void)
 {
-    struct uftrace_image *image = &pcs_uftrace;
-    const size_t header = offsetof(struct uftrace_snapshot, entries);
-    for (const uint8_t *at = image->text.start;
-         (at = find_bytes(at, "\xbf", 1)) && at + 5 <= image->text.end; at++) { /* mov $n, %edi */
+    const struct pcs_span *text = &pcs_uftrace.text;
+    for (const uint8_t *at = text->start; (at = find_bytes(at, "\xbf", 1)) && at + 5 <= text->end;
+         at++) { /* mov $n, %edi */
         uint32_t size;
         memcpy(&size, at + 1, sizeof size);
-        size_t entry_size = size / UFTRACE_SNAPSHOT_ENTRIES;
-        if (size % (UFTRACE_SNAPSHOT_ENTRIES * PCS_WORD) != header || entry_size < MIN_ENTRY_SIZE ||
-            entry_size > UFTRACE_MAX_ENTRY_SIZE)
-            continue;
-        struct uftrace_snapshot *head = find_list_head(at + 5);
-        if (!head)
-            continue;
-        if (image->snapshots && (head != image->snapshots || entry_size != image->entry_size)) {
-            image->snapshots = NULL;
+        if (uftrace_is_snapshot_size(size) &&
+            !pcs_uftrace_note_snapshots(size, find_list_head(at + 5)))
             return;
-        }
-        image->snapshots = head;
-        image->entry_size = entry_size;
     }
 }
 
-static void find_data(const struct pcs_module *module)
+void pcs_uftrace_read_code(const struct pcs_module *module)
 {
-    /* The last writable segment, which has .data and .bss. */
-    pcs_os_module_segment(module, module->end - 1, PCS_SEGMENT_DATA, &pcs_uftrace.data);
-}
-
-static bool read_if_libmcount(const struct pcs_module *module, void *tls, void *data)
-{
-    (void)data;
-    struct uftrace_image *image = &pcs_uftrace;
-    /* libmcount-nop.so, which hooks nothing, lacks the second. */
-    void *entry = pcs_os_module_symbol(module, "mcount");
-    if (!entry || !pcs_os_module_symbol(module, "__cxa_begin_catch") ||
-        !pcs_os_module_symbol(module, "__cyg_profile_func_enter") ||
-        !pcs_os_module_segment(module, (uintptr_t)entry, PCS_SEGMENT_TEXT, &image->text))
-        return false;
-    image->restore_slots = (void (*)(void))pcs_os_module_symbol(module, "mcount_restore");
-    image->hook_slots = (void (*)(void))pcs_os_module_symbol(module, "mcount_reset");
-    image->thread_local = tls != NULL;
-    image->record_offset = (uintptr_t)tls - pcs_os_thread_self();
-    find_data(module);
     find_trampolines(module);
     find_stubs(module);
     find_snapshots();
+}
+
+/* Both functions must reach each of one entry, and then of two. */
+static bool probe(volatile struct uftrace_record *record, int count)
+{
+    uintptr_t entries[UFTRACE_PROBE_WORDS];
+    volatile uintptr_t words[UFTRACE_PROBE_ENTRIES] = {0};
+    volatile uintptr_t *const slots[] = {&words[0], &words[1]};
+    const uintptr_t stashes[] = {(uintptr_t)&entries[0], (uintptr_t)&entries[1]};
+    pcs_uftrace_make_up(entries, slots, stashes);
+    pcs_uftrace_run_on(record, entries, count, pcs_uftrace.restore_slots);
+    for (int i = 0; i < count; i++)
+        if (words[i] != stashes[i])
+            return false;
+    pcs_uftrace_run_on(record, entries, count, pcs_uftrace.hook_slots);
+    for (int i = 0; i < count; i++)
+        if (!pcs_uftrace_is_trampoline(words[i]))
+            return false;
     return true;
 }
 
-bool pcs_uftrace_read_image(void)
+bool pcs_uftrace_probe(struct uftrace_record *record)
 {
-    if (!pcs_os_each_module(read_if_libmcount, NULL))
-        return false;
-    /* libmcount takes these two from the same place. */
-    const char *max_depth = getenv("UFTRACE_MAX_STACK");
-    pcs_uftrace.max_depth = max_depth ? strtoul(max_depth, NULL, 0) : DEFAULT_MAX_DEPTH;
-    pcs_uftrace.estimates = getenv("UFTRACE_ESTIMATE_RETURN") != NULL;
-    return true;
+    return probe(record, 1) && probe(record, UFTRACE_PROBE_ENTRIES);
 }

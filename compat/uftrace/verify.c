@@ -11,8 +11,6 @@
 
 /* libmcount makes its key at start-up, so it is among those that glibc stores without malloc. */
 #define EARLY_KEYS 32
-#define PROBE_ENTRIES 2
-#define MAX_ENTRY_WORDS (UFTRACE_MAX_ENTRY_SIZE / sizeof(uintptr_t))
 #define SPARE_RECORD_WORDS 12
 
 enum verdict {
@@ -38,39 +36,28 @@ static struct uftrace_record *locate(pcslot_thread thread)
     return single_record;
 }
 
-/* Runs both functions on `count` entries. The C library is not called meanwhile, as uftrace may be
- * tracing those calls. */
-static bool probe(volatile struct uftrace_record *record, int count)
+void pcs_uftrace_make_up(uintptr_t *entries, volatile uintptr_t *const *slots,
+                         const uintptr_t *stashes)
 {
-    uintptr_t entries[PROBE_ENTRIES * MAX_ENTRY_WORDS] = {0};
-    volatile uintptr_t slots[PROBE_ENTRIES] = {0};
-    for (int i = 0; i < count; i++) {
-        uintptr_t *entry = entries + (size_t)i * pcs_uftrace.entry_size / PCS_WORD;
+    for (size_t i = 0; i < UFTRACE_PROBE_ENTRIES; i++) {
+        volatile uintptr_t *entry = entries + i * pcs_uftrace.entry_size / PCS_WORD;
         /* Every word is a harmless pointer, in case libmcount reads others than we think. */
-        for (size_t word = 0; word < MAX_ENTRY_WORDS; word++)
-            entry[word] = (uintptr_t)&slots[i];
-        entry[1] = (uintptr_t)&entries[PCS_COUNT(entries) - 1 - (size_t)i];
+        for (size_t word = 0; word < UFTRACE_MAX_ENTRY_WORDS; word++)
+            entry[word] = (uintptr_t)slots[i];
+        entry[1] = stashes[i];
     }
+}
+
+void pcs_uftrace_run_on(volatile struct uftrace_record *record, void *entries, int count,
+                        void (*function)(void))
+{
     int depth = record->depth;
     char *array = record->entries;
     record->depth = count;
-    record->entries = (char *)entries;
-    bool agrees = true;
-    pcs_uftrace.restore_slots();
-    for (int i = 0; i < count; i++)
-        agrees &= slots[i] == (uintptr_t)&entries[PCS_COUNT(entries) - 1 - (size_t)i];
-    if (agrees)
-        pcs_uftrace.hook_slots();
+    record->entries = entries;
+    function();
     record->depth = depth;
     record->entries = array;
-    for (int i = 0; i < count; i++)
-        agrees &= pcs_uftrace_is_trampoline(slots[i]);
-    return agrees;
-}
-
-static bool probe_all(struct uftrace_record *record)
-{
-    return probe(record, 1) && probe(record, PROBE_ENTRIES);
 }
 
 /* libmcount finds the record through a key, so each key in turn is pointed at a made-up one. The
@@ -78,7 +65,7 @@ static bool probe_all(struct uftrace_record *record)
  * entries in another word than we think, it finds a decoy. */
 static bool probe_keys(void)
 {
-    uintptr_t decoy[MAX_ENTRY_WORDS];
+    uintptr_t decoy[UFTRACE_MAX_ENTRY_WORDS];
     uintptr_t scratch;
     struct {
         struct uftrace_record record;
@@ -99,7 +86,7 @@ static bool probe_keys(void)
     for (pthread_key_t key = 0; key < EARLY_KEYS && !agrees; key++) {
         if (pthread_setspecific(key, &made_up) != 0)
             continue;
-        agrees = probe_all(&made_up.record);
+        agrees = pcs_uftrace_probe(&made_up.record);
         pthread_setspecific(key, NULL);
         if (agrees)
             record_key = key;
@@ -127,7 +114,7 @@ static enum verdict probe_single(struct uftrace_record *record)
         return UNKNOWN;
     if (!has_array(record))
         return record->inside ? UNKNOWN : REFUTED;
-    if (probe_all(record))
+    if (pcs_uftrace_probe(record))
         return VERIFIED;
     if (!record->in_exception)
         pcs_uftrace.hook_slots(); /* it may have restored the real slots instead of ours */
