@@ -37,7 +37,8 @@ aarch64_sysroot() {
 
 # Builds in build/aarch64, and stays there. To run a test by hand, read `environment` first.
 aarch64_build() {
-    install "${build_packages[@]}" gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user clang python3
+    install "${build_packages[@]}" gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user clang \
+        python3 uftrace
     local sysroot=${XDG_CACHE_HOME:-$HOME/.cache}/pcslot/aarch64 dir=$root/build/aarch64
     aarch64_sysroot "$sysroot"
 
@@ -47,6 +48,7 @@ aarch64_build() {
     # The architecture's own cipher for signatures is many times slower to emulate.
     printf 'export %s=%q\n' >"$dir/environment" \
         PCSLOT_TEST_EMULATOR "$(command -v qemu-aarch64)" \
+        PCSLOT_TEST_EXEC "$dir/exec.so" \
         QEMU_LD_PREFIX "$sysroot" \
         QEMU_CPU max,pauth-impdef=on \
         PKG_CONFIG_LIBDIR "$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig"
@@ -72,7 +74,7 @@ lane_aarch64() {
             tests+=("$test")
         fi
     done
-    run_tests TESTS="${tests[*]}" LOG_COMPILER="$PCSLOT_TEST_EMULATOR -E LD_PRELOAD=$PWD/exec.so" \
+    run_tests TESTS="${tests[*]}" LOG_COMPILER="$PCSLOT_TEST_EMULATOR -E LD_PRELOAD=$PCSLOT_TEST_EXEC" \
         bench_programs= >tests.log || status=1
     for test in "${tests[@]}"; do
         sed -n "s|^left out: |&$test: |p" "${test%.sh}.log" 2>/dev/null | sort -u || true

@@ -2,6 +2,8 @@
 # since most are built several ways.
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
+# All that the Windows lane runs.
+WINDOWS_TESTS =
 TESTS += tests/docs.sh
 EXTRA_DIST += tests/docs.sh tests/lib.sh tests/check.h tests/jit.h tests/step.h tests/layers.sh
 EXTRA_DIST += \
@@ -34,6 +36,7 @@ clean-local:
 include tests/unit/Makefile.inc
 include tests/walk/Makefile.inc
 include tests/hook/Makefile.inc
+include tests/aarch64/Makefile.inc
 include tests/uftrace/Makefile.inc
 include tests/examples/Makefile.inc
 include tests/mcount/Makefile.inc

@@ -11,7 +11,11 @@
 #define NOINLINE __attribute__((noinline))
 /* After a call, it keeps the call from becoming a jump. */
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
+#ifdef _WIN32 /* where the frame address is not next to the return address */
+#define OWN_SLOT() pcslot_own_slot()
+#else
 #define OWN_SLOT() ((uintptr_t *)__builtin_frame_address(0) + 1)
+#endif
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition, ""))

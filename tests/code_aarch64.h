@@ -108,10 +108,15 @@ static inline void step_fixed_body(const pcslot_frame *frame, pcslot_step *step)
     bool complete = offset >= 8 && offset < 32;
     step->flags = offset >= 4 && offset < 36 ? PCSLOT_SIGNED_A : 0;
     step->caller_sp = frame->sp + (complete ? FIXED_FRAME_SIZE : 0);
-    step->return_slot = complete ? (uintptr_t *)frame->sp + 1 : step->saved[PCSLOT_AARCH64_LR];
+    step->return_slot =
+        complete ? (uintptr_t *)frame->sp + 1 : pcslot_frame_register(frame, PCSLOT_AARCH64_LR);
     if (complete)
         step->saved[KEPT_REGISTER] = (uintptr_t *)frame->sp;
 }
+
+#define DWARF_FP "\x1d"
+#define DWARF_SP "\x1f"
+#define DWARF_RETURN "\x1e"
 
 static const unsigned char fixed_eh_frame[] = {
     /* The CIE: "zR", factors 4 and -8, pcrel|sdata4; the CFA is sp, and the pc is in x30. */

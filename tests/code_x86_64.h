@@ -91,6 +91,11 @@ static inline void step_fixed_body(const pcslot_frame *frame, pcslot_step *step)
         step->saved[KEPT_REGISTER] = step->return_slot - 1;
 }
 
+/* Register numbers, as bytes of unwind information. */
+#define DWARF_FP "\x06"
+#define DWARF_SP "\x07"
+#define DWARF_RETURN "\x10"
+
 /* As an assembler would write it, with a pc-relative start. */
 static const unsigned char fixed_eh_frame[] = {
     /* The CIE: "zR", factors 1 and -8, pcrel|sdata4; the CFA is rsp + 8, the pc at CFA - 8. */

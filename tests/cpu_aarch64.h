@@ -1,5 +1,6 @@
 /* See cpu.h, and cpu_x86_64.h for what the names mean. */
 #define ELF_MACHINE EM_AARCH64
+#define HAS_LINK_REGISTER 1
 
 #define KEPT_NAME "x19"
 #define KEPT_REGISTER PCSLOT_AARCH64_X19
@@ -7,7 +8,6 @@
 #define OTHER_KEPT_REGISTER PCSLOT_AARCH64_X20
 #define SCRATCH_NAME "x9"
 #define SCRATCH_REGISTER PCSLOT_AARCH64_X9
-#define RESULT_REGISTER PCSLOT_AARCH64_X0
 #define FP_REGISTER PCSLOT_AARCH64_FP
 static const unsigned kept_registers[] = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29};
 
@@ -32,6 +32,7 @@ UNSEEN uintptr_t *context_words(ucontext_t *context)
 
 #define CONTEXT_FP 29
 #define CONTEXT_LR 30
+#define CONTEXT_RETURN 1
 #define CONTEXT_SP 31
 #define CONTEXT_PC 32
 #define CONTEXT_FLAGS 33
@@ -44,6 +45,15 @@ UNSEEN void pass_trap(ucontext_t *context)
 UNSEEN uintptr_t stripped(uintptr_t address)
 {
     return address & (((uintptr_t)1 << 48) - 1);
+}
+
+static inline bool is_slow_instruction(const unsigned char *pc)
+{
+    uint32_t instruction = *(const uint32_t *)pc;
+    return instruction == 0xd4000001 ||                /* svc */
+           (instruction & 0x3f800000) == 0x08000000 || /* ldxr, stxr */
+           (instruction & 0x3fa00000) == 0x08a00000 || /* cas */
+           (instruction & 0x3f200c00) == 0x38200000;   /* swp, ldadd and their kind */
 }
 
 #define READ_SP(variable) __asm__ volatile("mov %0, sp" : "=r"(variable))

@@ -1,5 +1,6 @@
 /* See cpu.h. */
 #define ELF_MACHINE EM_X86_64
+#define HAS_LINK_REGISTER 0
 
 /* A register that calls preserve, another, and one that they do not. */
 #define KEPT_NAME "rbx"
@@ -8,7 +9,6 @@
 #define OTHER_KEPT_REGISTER PCSLOT_X86_64_R12
 #define SCRATCH_NAME "rcx"
 #define SCRATCH_REGISTER PCSLOT_X86_64_RCX
-#define RESULT_REGISTER PCSLOT_X86_64_RAX
 #define FP_REGISTER PCSLOT_X86_64_RBP
 static const unsigned kept_registers[] = {3, 6, 12, 13, 14, 15};
 
@@ -27,6 +27,24 @@ static const unsigned kept_registers[] = {3, 6, 12, 13, 14, 15};
     "sub $frame - 8, %rsp; .cfi_def_cfa_offset frame; call *%rdi\n" \
     "add $frame - 8, %rsp; .cfi_def_cfa_offset 8; ret\n"
 
+/* A return address without its signature. */
+UNSEEN uintptr_t stripped(uintptr_t address)
+{
+    return address;
+}
+
+/* Whether the instruction is a system call, or locks memory. */
+static inline bool is_slow_instruction(const unsigned char *pc)
+{
+    while (*pc == 0x66 || *pc == 0x64 || (*pc & 0xf0) == 0x40)
+        pc++;
+    bool exchanges_memory = (pc[0] & 0xfe) == 0x86 && pc[1] < 0xc0;
+    return pc[0] == 0xf0 || exchanges_memory || (pc[0] == 0x0f && pc[1] == 0x05);
+}
+
+#define READ_SP(variable) __asm__ volatile("mov %%rsp, %0" : "=r"(variable))
+
+#ifndef _WIN32
 /* The general registers, the pc and the flags. */
 #define CONTEXT_WORDS NGREG
 
@@ -36,6 +54,7 @@ UNSEEN uintptr_t *context_words(ucontext_t *context)
 }
 
 #define CONTEXT_PC REG_RIP
+#define CONTEXT_RETURN REG_RIP /* where swapcontext keeps its return address */
 #define CONTEXT_SP REG_RSP
 #define CONTEXT_FP REG_RBP
 
@@ -43,14 +62,6 @@ UNSEEN void pass_trap(ucontext_t *context)
 {
     (void)context;
 }
-
-/* A return address without its signature. */
-UNSEEN uintptr_t stripped(uintptr_t address)
-{
-    return address;
-}
-
-#define READ_SP(variable) __asm__ volatile("mov %%rsp, %0" : "=r"(variable))
 
 /* With no help from the C library, whose calls a tracer may see. */
 UNSEEN long system_call(long number, long a, long b, long c, long d, long e)
@@ -63,3 +74,4 @@ UNSEEN long system_call(long number, long a, long b, long c, long d, long e)
                      : "rcx", "r11", "memory");
     return number;
 }
+#endif

@@ -27,6 +27,9 @@ ulimit -c 0
 # shellcheck disable=SC2034 # for the scripts that source this
 arch=${host%%-*} emulator=${PCSLOT_TEST_EMULATOR:-} preload=${PCSLOT_TEST_EMULATOR:+QEMU_SET_ENV=}LD_PRELOAD
 
+patience=60 # seconds, after which a program has hung
+[ -z "$emulator" ] || patience=300 PATH=$srcdir/tests/emulated:$PATH
+
 # The sanitizer flags that the library was built with. Programs that link it need them too.
 # They also sign return addresses if it does, unless a test says otherwise.
 sanitize=() protection=()
@@ -56,6 +59,24 @@ need() {
     done
 }
 
+# uftrace crashes in functions that sign their return addresses.
+need_uftrace() {
+    need uftrace
+    protection=()
+}
+
+clang_is_exact() {
+    [ "$(clang -dumpversion | cut -d . -f 1)" -lt 15 ] || return 0
+    echo "left out: signals in clang's code: before version 15, it describes frames at calls only" >&2
+    return 1
+}
+
+libunwind_copes() {
+    [ ${#protection[@]} != 0 ] || return 0
+    echo "left out: libunwind's backtrace: it does not know of signed return addresses" >&2
+    return 1
+}
+
 # only_natively 'WHY': for a script that cannot work under the emulator. The lane looks for this at
 # the start of a line, and leaves the script out by name.
 only_natively() {
@@ -67,6 +88,12 @@ natively() {
     [ -n "$emulator" ] || return 0
     echo "left out: $1" >&2
     return 1
+}
+
+# on_each_cpu COMMAND...: under the emulator, also without SVE, pointer authentication and atomics.
+on_each_cpu() {
+    "$@"
+    [ -z "$emulator" ] || QEMU_CPU=cortex-a57 "$@"
 }
 
 elf() {
@@ -87,7 +114,7 @@ runnable() {
         script=$work/launchers/${1##*/}
         mkdir -p "${script%/*}"
         ln -sf "$(realpath "$1")" "$script.elf"
-        launcher "$script" "$1" "${2:+-E \"LD_PRELOAD=$builddir/exec.so\"}"
+        launcher "$script" "$1" "${2:+-E \"LD_PRELOAD=$PCSLOT_TEST_EXEC\"}"
     fi
     echo "$script"
 }
@@ -126,7 +153,7 @@ build() {
 expect() {
     local wanted=$1 got
     shift
-    got=$(timeout 60 "$@") || fail "status $? from: $* (it printed: $got)"
+    got=$(timeout "$patience" "$@") || fail "status $? from: $* (it printed: $got)"
     [ "$got" = "$wanted" ] || fail "$* printed '$got', not '$wanted'"
     echo "ok: $*"
 }

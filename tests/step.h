@@ -46,7 +46,7 @@ UNSEEN bool take_step(ucontext_t *context)
 /* `held` is blocked while the function runs, or is 0. */
 static inline void step_holding(step_fn function, int held)
 {
-    struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO};
+    struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     if (held)
         sigaddset(&action.sa_mask, held);
     prepare_stepping();

@@ -2,7 +2,7 @@
 #ifndef TESTS_EVENTS_H
 #define TESTS_EVENTS_H
 
-#include "check.h"
+#include "cpu.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -113,11 +113,12 @@ static void check_tables(size_t record, bool mapped)
     CHECK(number(record + 32, 8) == (mapped ? size : 0) && size - header == 20);
     CHECK(!memcmp(contents + data + header, "\1\x1b\3\x3b", 4) &&
           number(data + header + 8, 4) == 1);
-    /* From the header back to .eh_frame, and from both back to the code, which takes 32 bytes. */
+    /* From the header back to .eh_frame, and from both back to the code, in whole words. */
+    size_t code = (fixed_body.size + 7) / 8 * 8;
     CHECK((int32_t)number(data + header + 4, 4) == -(int32_t)(header + 4));
-    CHECK((int32_t)number(data + header + 12, 4) == -(int32_t)(header + 32));
+    CHECK((int32_t)number(data + header + 12, 4) == -(int32_t)(header + code));
     size_t fde = header + (int32_t)number(data + header + 16, 4);
-    CHECK((int32_t)number(data + fde + 8, 4) == -(int32_t)(fde + 8 + 32));
+    CHECK((int32_t)number(data + fde + 8, 4) == -(int32_t)(fde + 8 + code));
     CHECK(number(data + fde + 12, 4) == fixed_body.size);
 }
 

@@ -2,6 +2,7 @@
 # The real gdb names generated frames after they have moved, also beside a host's own interface.
 # shellcheck source=events/common.sh
 . "$(dirname "$0")/common.sh"
+only_natively 'gdb cannot trace an emulated process'
 need gdb
 export LC_ALL=C.UTF-8
 debug=(timeout 120 gdb -q -nx -batch -iex 'set debuginfod enabled off')

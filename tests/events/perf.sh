@@ -3,6 +3,7 @@
 # jitdump and from a map, and when it comes late.
 # shellcheck source=events/common.sh
 . "$(dirname "$0")/common.sh"
+only_natively 'perf would see the emulator'
 need perf
 record=(perf record -q -k mono -e cpu-clock:u -B -N --no-bpf-event)
 "${record[@]}" -o probe.data true 2>err || skip "perf cannot record here: $(<err)"

@@ -13,7 +13,7 @@
 
 static int count_threads(void)
 {
-    int count = -2;
+    int count = emulated() ? -3 : -2; /* two links, and a thread of the emulator's */
     DIR *directory = opendir("/proc/self/task");
     CHECK(directory);
     while (readdir(directory))

@@ -360,6 +360,8 @@ static void nothing_piles_up(void)
 
 static void lost_events_are_reported(void)
 {
+    if (!natively("lost events: the emulator ignores RLIMIT_AS"))
+        return;
     new_sink((pcslot_sink_desc){.flags = PCSLOT_SINK_BYTES, .event = transcribe, .data = &t});
     start(NULL, 0);
     runtime = new_runtime((pcslot_runtime_desc){0});

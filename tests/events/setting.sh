@@ -122,6 +122,8 @@ touch "pcslot-$pid.attach"
 await grep -q between "/tmp/perf-$pid.map"
 hang_up
 
+natively 'set-group-id programs: it is the emulator that runs' || exit 0
+
 # A program that is set-group-id is privileged in the same way as one that is set-user-id.
 [ -f "$libdir/libpcslot.a" ] || skip "the static library was not built"
 compile "$CC" privileged "$here/plain.c" "$libdir/libpcslot.a"

@@ -32,8 +32,9 @@ static pcslot_status sample_with_fp(uintptr_t sp, uintptr_t fp)
     return status;
 }
 
-/* The caller's frame is in a guard page, an unmapped page, or past the end of a mapped file. */
-static void sample_bad_memory(void)
+/* The caller's frame is in a guard page, an unmapped page, or past the end of a mapped file. The
+ * walk finds that out by a fault, or by asking the kernel. */
+static void sample_bad_memory(bool by_fault)
 {
     char *memory = pages(4, PROT_READ);
     int empty = memfd_create("empty", 0);
@@ -41,15 +42,18 @@ static void sample_bad_memory(void)
     CHECK(mmap(memory + 2 * PAGE, PAGE, PROT_READ, MAP_SHARED | MAP_FIXED, empty, 0) != MAP_FAILED);
     munmap(memory + 3 * PAGE, PAGE);
     CHECK_STATUS(sample_with_fp((uintptr_t)memory, (uintptr_t)memory + 64), PCSLOT_END);
-    for (size_t page = 1; page < 4; page++)
+    for (size_t page = 1; page < 4; page++) {
+        if (page == 2 && !by_fault && !natively("probing past a file's end: it crashes qemu-user"))
+            continue;
         CHECK_STATUS(sample_with_fp((uintptr_t)memory, (uintptr_t)memory + page * PAGE),
                      PCSLOT_ERR_FAULT);
+    }
 }
 
 static void without_handlers(void)
 {
     struct sigaction action;
-    sample_bad_memory();
+    sample_bad_memory(false);
     CHECK(sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
 }
 
@@ -75,7 +79,7 @@ static void sample_in_handler(int signal, siginfo_t *info, void *context)
     pcslot_iter iter;
     CHECK_OK(pcslot_iter_init_context(&iter, context, &options));
     CHECK_STATUS(finish(&iter), PCSLOT_END);
-    sample_bad_memory();
+    sample_bad_memory(false);
 }
 
 static void poll(void)
@@ -99,7 +103,7 @@ static void a_host_that_polls_by_page_fault(void)
     CHECK_OK(pcslot_faults_enable());
     CHECK_OK(pcslot_faults_enable());
     for (int round = 0; round < 3; round++) {
-        sample_bad_memory();
+        sample_bad_memory(true);
         poll();
     }
     CHECK(host_faults == 3);
@@ -118,7 +122,7 @@ static void a_host_that_owns_the_signals(void)
     install_host(owning_handler);
     on_signal(SIGBUS, owning_handler, 0);
     pcslot_faults_delegate();
-    sample_bad_memory();
+    sample_bad_memory(true);
     poll();
     CHECK(host_faults == 1 && our_faults == 6);
 }
@@ -176,7 +180,7 @@ static void crashes_stay_crashes(void)
             if (way == 3)
                 sigaction(SIGSEGV, &one_shot, NULL);
             CHECK_OK(pcslot_faults_enable());
-            sample_bad_memory();
+            sample_bad_memory(true);
             _exit(way == 1 ? raise(SIGSEGV) : *(volatile char *)pages(1, PROT_NONE));
         }
         CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
@@ -257,23 +261,24 @@ static void walk_garbage(uint32_t flags, int rounds)
         faults += status == PCSLOT_ERR_FAULT;
         bad_frames += status == PCSLOT_ERR_BAD_FRAME;
     }
-    CHECK(frames > rounds / 4 && bad_frames > rounds / 100 && (flags ? faults > 20 : !faults));
+    CHECK(frames > rounds / 4 && bad_frames > rounds / 100 &&
+          (flags ? faults > rounds / 5000 : !faults));
 }
 
 static void garbage_with_recovery(void)
 {
     CHECK_OK(pcslot_faults_enable());
-    walk_garbage(PCSLOT_WALK_SAMPLED | PCSLOT_WALK_MAY_FAULT, 100000);
+    walk_garbage(PCSLOT_WALK_SAMPLED | PCSLOT_WALK_MAY_FAULT, (int)affordable(100000));
 }
 
 static void garbage_without_recovery(void)
 {
-    walk_garbage(PCSLOT_WALK_SAMPLED, 100000);
+    walk_garbage(PCSLOT_WALK_SAMPLED, (int)affordable(100000));
 }
 
 static void garbage_in_a_precise_walk(void)
 {
-    walk_garbage(0, 100000);
+    walk_garbage(0, (int)affordable(100000));
 }
 
 int main(int argc, char **argv)

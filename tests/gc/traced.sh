@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Stopped threads and watermarks under uftrace.
 . "$(dirname "$0")/scenarios.sh"
-need uftrace
+need_uftrace
 
 trace=(uftrace record --no-event -t 1s)
 build "$CC" threads -O2 -pg "$here/threads.c"

@@ -7,9 +7,11 @@ hook_test_flags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CRITERION_CFLAGS)
 tests_hook_api_SOURCES = tests/hook/api.c
 tests_hook_api_CPPFLAGS = $(hook_test_flags)
 tests_hook_api_LDADD = libpcslot.la $(CRITERION_LIBS)
+tests_hook_api_LDFLAGS = -no-install
 tests_hook_memory_SOURCES = tests/hook/memory.c
 tests_hook_memory_CPPFLAGS = $(hook_test_flags)
 tests_hook_memory_LDADD = libpcslot.la $(CRITERION_LIBS)
+tests_hook_memory_LDFLAGS = -no-install
 
 hook_tests = \
 	tests/hook/backtraces.sh \
@@ -17,11 +19,13 @@ hook_tests = \
 	tests/hook/exceptions.sh \
 	tests/hook/flow.sh \
 	tests/hook/registers.sh \
-	tests/hook/shadow_stack.sh \
 	tests/hook/single_step.sh \
 	tests/hook/threads.sh \
 	tests/hook/uretprobe.sh
 TESTS += $(hook_tests)
+if ARCH_X86_64
+TESTS += tests/hook/shadow_stack.sh
+endif
 ASAN_TESTS += tests/hook/threads.sh
 TSAN_TESTS += tests/hook/threads.sh
 
@@ -35,17 +39,24 @@ EXTRA_DIST += $(hook_tests) \
 	tests/hook/exceptions.cc \
 	tests/hook/fast_path.c \
 	tests/hook/fibers.c \
+	tests/hook/functions_aarch64.h \
+	tests/hook/functions_x86_64.h \
 	tests/hook/generated.h \
 	tests/hook/landing.c \
 	tests/hook/processes.c \
-	tests/hook/registers.S \
-	tests/hook/registers.c \
-	tests/hook/results.c \
+	tests/hook/registers.h \
+	tests/hook/registers_aarch64.S \
+	tests/hook/registers_aarch64.c \
+	tests/hook/registers_x86_64.S \
+	tests/hook/registers_x86_64.c \
+	tests/hook/results_aarch64.c \
+	tests/hook/results_x86_64.c \
+	tests/hook/shadow_stack.sh \
 	tests/hook/shadow_stack.c \
 	tests/hook/single_step.c \
-	tests/hook/stepping.h \
 	tests/hook/threads.c \
 	tests/hook/tickets.h \
 	tests/hook/unwinders.cc \
 	tests/hook/uretprobe.c \
-	tests/hook/widths.h
+	tests/hook/widths.h \
+	tests/hook/words.h

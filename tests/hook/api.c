@@ -28,10 +28,10 @@ static pcslot_hook full_hook(uint32_t flags)
 
 static NOINLINE void hooked_by(pcslot_hook hook)
 {
-    real_slot = OWN_SLOT();
-    real_caller = *real_slot;
+    real_slot = key_of(OWN_SLOT());
+    real_caller = stripped(*OWN_SLOT());
     tickets[0].reports = 0;
-    CHECK_OK(pcslot_hook_slot(real_slot, &hook));
+    CHECK_OK(pcslot_hook_slot(OWN_SLOT(), &hook));
     CHECK(!tickets[0].reports);
     cycles_in_body = pcslot_cycles();
     errno = ERANGE;
@@ -84,9 +84,9 @@ Test(api, refuses_bad_arguments)
 static void add_ten(pcslot_return *ret, void *data)
 {
     (void)data;
-    *pcslot_return_register(ret, RESULT_REGISTER) += 10;
+    *pcslot_return_register(ret, PCSLOT_RESULT_REGISTER) += 10;
     CHECK(!pcslot_return_register(ret, KEPT_REGISTER) && !pcslot_return_register(ret, 99));
-    CHECK(!pcslot_return_vector(ret, 2) && !pcslot_return_x87(ret, 0));
+    CHECK(!pcslot_return_vector(ret, HAS_LINK_REGISTER ? 8 : 2) && !pcslot_return_x87(ret, 0));
 }
 
 static NOINLINE long identity(long value)
@@ -117,7 +117,7 @@ static NOINLINE void hook_caller(void)
 
 static NOINLINE void hooked_by_callee(void)
 {
-    real_slot = OWN_SLOT();
+    real_slot = key_of(OWN_SLOT());
     hook_caller();
     CHECK(!tickets[0].reports);
 }
@@ -148,7 +148,8 @@ static int has_hooks(uintptr_t *slot, const char *wanted)
 static NOINLINE void unhook_some(void)
 {
     uintptr_t *slot = OWN_SLOT();
-    real_caller = *slot;
+    uintptr_t original = *slot;
+    real_caller = stripped(original);
     CHECK(has_hooks(slot, "") && !pcslot_is_trampoline(*slot));
     for (int i = 0; i < 5; i++)
         hook_with(slot, i % 2 ? punch : note, &tickets[i]);
@@ -159,7 +160,7 @@ static NOINLINE void unhook_some(void)
     CHECK(has_hooks(slot, "p3p1") && REPORTED(tickets[0], PCSLOT_UNHOOKED));
     CHECK_STATUS(pcslot_unhook_slot(slot, note), PCSLOT_ERR_NOT_FOUND);
     CHECK_OK(pcslot_unhook_slot(slot, NULL));
-    CHECK(has_hooks(slot, "") && *slot == real_caller && pcslot_resolve(slot) == slot);
+    CHECK(has_hooks(slot, "") && *slot == original && pcslot_resolve(slot) == slot);
     for (int i = 0; i < 5; i++)
         CHECK(REPORTED(tickets[i], PCSLOT_UNHOOKED));
 }

@@ -4,10 +4,13 @@
 #include <pthread.h>
 #include <setjmp.h>
 
+#include FOR_CPU(functions)
+
 enum {
-    DEPTH = 40,
-    MILLION = 1000000
+    DEPTH = 40
 };
+
+#define MILLION ((size_t)affordable(1000000))
 
 static struct ticket tickets[2 * DEPTH], others[2 * DEPTH];
 static jmp_buf landing;
@@ -15,17 +18,7 @@ static jmp_buf landing;
 /* Hooks itself, and jumps to itself for the next ticket, as compilers do only when
  * they optimise. */
 void tail_calls(struct ticket *first, struct ticket *end);
-__asm__(".pushsection .text\n"
-        "tail_calls: .cfi_startproc\n"
-        "  mov %rsp, %rdx\n"
-        "  push %rsi; .cfi_adjust_cfa_offset 8\n"
-        "  call hook_next\n"
-        "  pop %rsi; .cfi_adjust_cfa_offset -8\n"
-        "  mov %rax, %rdi\n"
-        "  cmp %rsi, %rdi\n"
-        "  jne tail_calls\n"
-        "  ret; .cfi_endproc\n"
-        ".popsection");
+ASSEMBLY(TAIL_CALLS);
 
 struct ticket *hook_next(struct ticket *ticket, struct ticket *end, uintptr_t *slot)
 {

@@ -109,7 +109,7 @@ NOINLINE void with_throwing_callback()
 
 void busy_callback(pcslot_return *ret, void *data)
 {
-    CHECK(hooked_frames() == depth && !pcslot_return_register(ret, RESULT_REGISTER));
+    CHECK(hooked_frames() == depth && !pcslot_return_register(ret, PCSLOT_RESULT_REGISTER));
     catch_inside();
     punch(ret, data);
 }

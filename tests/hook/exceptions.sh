@@ -26,7 +26,9 @@ for compiler in 'g++ -O0' 'clang++ -O0' 'clang++ -O2' 'g++ -O2'; do
     link "$compiler" "${shared[@]}"
     [[ $compiler == *-O2 ]] || continue
 
-    link "$compiler" "${shared[@]}" -Wl,--no-as-needed -lgcc_s -lunwind
+    if libunwind_copes; then
+        link "$compiler" "${shared[@]}" -Wl,--no-as-needed -lgcc_s -lunwind
+    fi
     link "$compiler" -static "$libdir/libpcslot.a"
     link "$compiler" -static-libgcc -static-libstdc++ "$libdir/libpcslot.a"
     link "$compiler" -static-libgcc -static-libstdc++ "${shared[@]}"

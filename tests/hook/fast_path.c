@@ -6,11 +6,7 @@ static unsigned steps, slow;
 
 static bool inspect(ucontext_t *context)
 {
-    const unsigned char *pc = pc_of(context);
-    while (*pc == 0x66 || *pc == 0x64 || (*pc & 0xf0) == 0x40)
-        pc++;
-    bool exchanges_memory = (pc[0] & 0xfe) == 0x86 && pc[1] < 0xc0;
-    slow += pc[0] == 0xf0 || exchanges_memory || (pc[0] == 0x0f && pc[1] == 0x05);
+    slow += is_slow_instruction(pc_of(context));
     steps++;
     return !finished;
 }

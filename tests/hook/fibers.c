@@ -1,5 +1,5 @@
 /* Fibers that park inside hooked frames, change threads, die unfinished, or are copied. */
-#include "tickets.h"
+#include "words.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -165,14 +165,15 @@ static NOINLINE void move_own_slot(struct ticket *tickets)
 {
     static uintptr_t elsewhere[2];
     uintptr_t *slot = OWN_SLOT();
-    uintptr_t caller = *slot;
+    uintptr_t *key = key_of(slot);
+    uintptr_t caller = stripped(*slot);
     HOOK(&tickets[0]);
     HOOK(&tickets[1]);
     for (size_t i = 0; i < COUNT(elsewhere); i++) {
         elsewhere[i] = *slot;
-        CHECK_OK(pcslot_hooks_move(slot, &elsewhere[i], sizeof *slot));
-        CHECK(!pcslot_resolve(slot) && *pcslot_resolve(&elsewhere[i]) == caller);
-        CHECK_OK(pcslot_hooks_move(&elsewhere[i], slot, sizeof *slot));
+        CHECK_OK(pcslot_hooks_move(key, &elsewhere[i], sizeof *slot));
+        CHECK(!pcslot_resolve(slot) && *resolve_word(&elsewhere[i]) == caller);
+        CHECK_OK(pcslot_hooks_move(&elsewhere[i], key, sizeof *slot));
     }
     CHECK(!tickets[1].reports);
 }
@@ -187,6 +188,7 @@ static void test_copied_slot(void)
 int main(void)
 {
     watch_pages();
+    give_words_frames();
     steadily(test_out_of_order);
     steadily(test_callback_that_changes_threads);
     steadily(test_copied_stack);

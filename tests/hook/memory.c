@@ -1,12 +1,12 @@
 /* Where records come from, where they go, and what happens when there are no more. */
-#include "tickets.h"
+#include "words.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-TestSuite(memory, .timeout = 60);
+TestSuite(memory, .init = give_words_frames, .timeout = 60);
 
 enum {
     SPAN = 1 << 16,
@@ -35,7 +35,7 @@ static uintptr_t *slot_of(uintptr_t *stack, size_t ticket)
 static void hook_all(uintptr_t *stack)
 {
     for (size_t i = 0; i < SLOTS; i++)
-        hook_with(slot_of(stack, i), punch, &tickets[i]);
+        hook_word(slot_of(stack, i), &tickets[i]);
 }
 
 Test(memory, records_are_packed_reused_and_released)
@@ -62,7 +62,7 @@ Test(memory, records_are_packed_reused_and_released)
 Test(memory, a_vast_range_is_searched_quickly, .timeout = 10)
 {
     uintptr_t *low = new_stack();
-    hook_with(slot_of(low, 0), punch, tickets);
+    hook_word(slot_of(low, 0), tickets);
     CHECK_OK(pcslot_hooks_abandon((void *)4096, ((size_t)1 << 48) - 4096));
     cr_assert(REPORTED(tickets[0], PCSLOT_ABANDONED));
 }
@@ -97,20 +97,22 @@ Test(memory, observers_see_pages_come_and_go)
     CHECK_OK(pcslot_page_observer_add(observe, events, &id));
     CHECK_OK(pcslot_stack_register(low, SIZE, NULL, &stack));
     errno = 0;
-    hook_with(slot, punch, tickets);
+    hook_word(slot, tickets);
     CHECK(errno == 0);
-    uintptr_t stash = (uintptr_t)pcslot_resolve(slot);
+    uintptr_t stash = (uintptr_t)resolve_word(slot);
     cr_assert(covers(PCSLOT_TRAMPOLINE_PAGES_ADDED, *slot));
     cr_assert(covers(PCSLOT_RECORD_PAGES_ADDED, stash));
     CHECK_OK(pcslot_stack_release(stack));
     cr_assert(covers(PCSLOT_RECORD_PAGES_REMOVED, stash));
     CHECK_OK(pcslot_page_observer_remove(id));
-    hook_with(slot_of(low, 1), punch, tickets);
+    hook_word(slot_of(low, 1), tickets);
     cr_assert_eq(events[PCSLOT_RECORD_PAGES_ADDED].count, 1);
 }
 
 static void limit_memory(int limited)
 {
+    if (!natively("running out of memory: the emulator ignores RLIMIT_AS"))
+        cr_skip_test();
     struct rlimit limit;
     CHECK(getrlimit(RLIMIT_AS, &limit) == 0);
     limit.rlim_cur = limited ? 0 : limit.rlim_max;
@@ -154,11 +156,11 @@ Test(memory, a_move_without_memory_changes_nothing)
     hook_all(from);
     CHECK_OK(pcslot_hooks_move(from, from, SIZE));
     struct ticket overwritten;
-    hook_with(to + 1, punch, &overwritten);
+    hook_word(to + 1, &overwritten);
     limit_memory(1);
     pcslot_status status = pcslot_hooks_move(from, to, SIZE);
     limit_memory(0);
     cr_assert(status == PCSLOT_ERR_NO_MEMORY && !overwritten.reports);
     for (size_t i = 0; i < SLOTS; i++)
-        CHECK(*pcslot_resolve(from + 4 * i + 1) == 0x1001 + 2 * i && !tickets[i].reports);
+        CHECK(*resolve_word(from + 4 * i + 1) == 0x1001 + 2 * i && !tickets[i].reports);
 }

@@ -4,12 +4,13 @@
  * does it there and runs on to the end, where the outcome must fit the status that it got. */
 #include "generated.h"
 #include "step.h"
-#include "tickets.h"
+#include "words.h"
 
 #include <execinfo.h>
 #include <setjmp.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <unwind.h>
 
 enum action {
     RELOCATE,
@@ -27,13 +28,14 @@ enum outcome {
 
 static pcslot_code code; /* moves to the next place */
 static int home;
-static uintptr_t *slot, *dead_slot, original_pc, outer_pc;
+static uintptr_t *slot, *key, *dead_slot, original_pc, outer_pc;
 static struct ticket tickets[4], added[32];
 static size_t used, added_count;
 static bool redirects, is_copy, moved, unhooked;
 static enum outcome outcome;
 static unsigned steps, outcomes[ACTIONS][2];
-static unsigned actions;
+static unsigned actions, chances;
+static bool thrifty;
 
 static void check_walk(ucontext_t *context)
 {
@@ -41,8 +43,8 @@ static void check_walk(ucontext_t *context)
     const pcslot_frame *frame;
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
     frame = first_generated(&iter);
-    CHECK(frame->pc == place(0) + AFTER_CALL && frame->slot == slot);
-    CHECK(frame->fp == (uintptr_t)(slot + 1));
+    CHECK(frame->pc == place(0) + AFTER_CALL && (HAS_LINK_REGISTER || frame->slot == slot));
+    CHECK(frame->fp == (uintptr_t)(key + 1));
     CHECK_OK(pcslot_iter_next(&iter, &frame));
     CHECK(!outer_pc || frame->pc == outer_pc);
     outer_pc = frame->pc;
@@ -50,6 +52,9 @@ static void check_walk(ucontext_t *context)
 
     /* glibc takes the same pc and sp twice for a loop, and stops. */
     if (pcslot_is_trampoline((uintptr_t)pc_of(context)) && pcslot_is_trampoline(*slot))
+        return;
+    /* It also stops in a PLT that has no unwind information. */
+    if (HAS_LINK_REGISTER && !_Unwind_FindEnclosingFunction((char *)pc_of(context) + 1))
         return;
     void *pcs[64];
     int count = backtrace(pcs, COUNT(pcs));
@@ -92,9 +97,23 @@ static pcslot_status act(enum action action, ucontext_t *context)
         unhooked = true;
         return pcslot_unhook_stack(&iter, NULL);
     }
-    *dead_slot = 1;
-    hook_with(dead_slot, punch, &added[added_count++]);
-    return pcslot_unhook_slot(dead_slot, NULL);
+    *dead_slot = WORD_CODE + 1;
+    hook_word(dead_slot, &added[added_count++]);
+    return unhook_word(dead_slot);
+}
+
+/* On aarch64, the last instruction of a redirection has the caller's address nowhere. */
+static bool is_leaving_detour(ucontext_t *context)
+{
+    static const unsigned char *only;
+    pcslot_iter iter;
+    const pcslot_frame *frame;
+    CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
+    if (!HAS_LINK_REGISTER || !redirects || pcslot_iter_next(&iter, &frame) == PCSLOT_OK)
+        return false;
+    CHECK(!only || only == pc_of(context));
+    only = pc_of(context);
+    return true;
 }
 
 static bool step(ucontext_t *context)
@@ -102,13 +121,16 @@ static bool step(ucontext_t *context)
     if ((uintptr_t)pc_of(context) - place(0) < 4096)
         return false;
     steps++;
+    if (is_leaving_detour(context))
+        return true;
     check_walk(context);
     /* That deep, it is in a walk of its own, which is long and changes nothing. */
     uintptr_t depth = (uintptr_t)slot - context_words(context)[CONTEXT_SP];
-    if (!(actions & 1u << RELOCATE) && depth > sizeof(pcslot_iter) && steps % 32)
+    bool walks = (HAS_LINK_REGISTER || !(actions & 1u << RELOCATE)) && depth > sizeof(pcslot_iter);
+    if (walks && steps % 32)
         return true;
     for (enum action action = 0; action < ACTIONS; action++) {
-        if (!(actions & 1u << action))
+        if (!(actions & 1u << action) || (thrifty && ++chances % 7))
             continue;
         pid_t pid = _Fork();
         if (!pid) {
@@ -191,9 +213,9 @@ static void abandoning(void)
 {
     static uintptr_t word;
     dead_slot = &word;
-    word = 1;
-    hook_with(dead_slot, punch, &tickets[used++]);
-    hook_with(dead_slot, punch, &tickets[used++]);
+    word = WORD_CODE + 1;
+    hook_word(dead_slot, &tickets[used++]);
+    hook_word(dead_slot, &tickets[used++]);
     START_STEPPING();
     CHECK_OK(pcslot_hooks_abandon(dead_slot, sizeof word));
 }
@@ -221,6 +243,7 @@ static void (*scenario)(void);
 static NOINLINE void callee(void)
 {
     slot = OWN_SLOT();
+    key = key_of(slot);
     scenario();
     NO_TAIL_CALL();
 }
@@ -260,7 +283,9 @@ int main(void)
     const unsigned usual = 1u << RELOCATE | 1u << HOOK_ALL | 1u << UNHOOK_ALL;
     void *pc;
     backtrace(&pc, 1); /* loads libgcc */
+    thrifty = !natively("six in seven trials: the emulator forks slowly");
     generate();
+    give_words_frames();
     code = add_code(0);
     step_with(step);
     RUN(one_hook, usual, PCSLOT_RETURNED); /* makes the table */

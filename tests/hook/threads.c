@@ -1,5 +1,5 @@
 /* Threads hook at once, on slots that share a part of the table, while observers come and go. */
-#include "tickets.h"
+#include "words.h"
 
 #include <pthread.h>
 
@@ -19,16 +19,16 @@ static void *work(void *data)
         pcslot_stack stack;
         CHECK_OK(pcslot_stack_register(slots, sizeof shared[0], NULL, &stack));
         for (int i = 0; i < SLOTS; i++) {
-            slots[i] = (uintptr_t)&slots[i] + 1;
+            slots[i] = WORD_CODE + 1 + (uintptr_t)i;
             for (int j = 0; j < 3; j++)
-                hook_with(&slots[i], punch, &tickets[i][j]);
+                hook_word(&slots[i], &tickets[i][j]);
         }
         descend(own, COUNT(own), NULL);
         CHECK(all_reported(own, COUNT(own), PCSLOT_RETURNED));
         CHECK_OK(pcslot_stack_release(stack));
         for (int i = 0; i < SLOTS; i++)
             CHECK(all_reported(tickets[i], 3, PCSLOT_ABANDONED) &&
-                  tickets[i][0].caller == (uintptr_t)&slots[i] + 1);
+                  tickets[i][0].caller == WORD_CODE + 1 + (uintptr_t)i);
     }
     return NULL;
 }
@@ -36,6 +36,7 @@ static void *work(void *data)
 int main(void)
 {
     pthread_t threads[THREADS];
+    give_words_frames();
     for (int i = 0; i < THREADS; i++)
         CHECK(pthread_create(&threads[i], NULL, work, shared[i]) == 0);
     for (int i = 0; i < 200; i++) {

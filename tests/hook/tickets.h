@@ -73,6 +73,19 @@ static inline size_t hooked_in(pcslot_iter *iter)
     return count;
 }
 
+/* What pcslot_return.slot will be for a hook on a slot: the word below the caller's sp. */
+static inline uintptr_t *key_of(const uintptr_t *slot)
+{
+    pcslot_iter iter;
+    const pcslot_frame *frame;
+    CHECK_OK(pcslot_iter_init(&iter, NULL));
+    do
+        CHECK_OK(pcslot_iter_next(&iter, &frame));
+    while (frame->return_slot != slot);
+    CHECK(HAS_LINK_REGISTER || frame->caller_sp == (uintptr_t)(slot + 1));
+    return (uintptr_t *)frame->caller_sp - 1;
+}
+
 static inline size_t hooked_frames(void)
 {
     pcslot_iter iter;

@@ -3,6 +3,7 @@
 # shellcheck source=lib.sh
 . "$(dirname "$0")/../lib.sh"
 here=$srcdir/tests/hook
+only_natively 'the kernel cannot probe emulated code'
 
 build "$CC" uretprobe -O2 "$here/uretprobe.c"
 status=0

@@ -1,5 +1,5 @@
 /* For each stub, a function that calls it, and a caller that passes `given` and stores `found`. */
-#include "../hook/registers.S"
+#include "../hook/registers_x86_64.S"
 
 .macro THROUGH name
     .text

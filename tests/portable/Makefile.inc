@@ -13,8 +13,7 @@ portable_tests = \
 	tests/portable/walk.c \
 	tests/portable/world.c
 TESTS += $(portable_tests)
-# All that the Windows lane runs. Other folders add theirs.
-WINDOWS_TESTS = $(portable_tests) $(minivm_tests)
+WINDOWS_TESTS += $(portable_tests) $(minivm_tests)
 
 EXTRA_DIST += $(portable_tests) \
 	tests/portable/lib.sh \

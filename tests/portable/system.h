@@ -16,9 +16,6 @@ struct fiber;
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
-/* mingw's frame address is not next to the return address. */
-#undef OWN_SLOT
-#define OWN_SLOT() pcslot_own_slot()
 /* gcc takes an empty statement for the instruction that must come between a call and an epilogue.
  * Without one, the system skips the function's exception handler. */
 #undef NO_TAIL_CALL

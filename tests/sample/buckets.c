@@ -8,7 +8,8 @@
 /* Two functions, a page each. */
 void first_page(long rounds);
 void second_page(long rounds);
-ASSEMBLY(".p2align 12\nfirst_page:" COUNT_DOWN "ret\n"
+ASSEMBLY(".globl first_page, second_page\n"
+         ".p2align 12\nfirst_page:" COUNT_DOWN "ret\n"
          ".p2align 12\nsecond_page:" COUNT_DOWN "ret\n"
          ".p2align 12");
 

@@ -142,7 +142,8 @@ static void without_perf_events(void)
     pcslot_sampler *sampler = start_sampler(OPTIONS(.interval_ns = PCSLOT_MIN_INTERVAL));
     double ticks = 0;
     uint64_t start = cpu_time();
-    while ((ticks += take_all(sampler)) < 60)
+    /* The sampler reads the clock at the 33rd and the 65th. On a busy machine the rate drifts. */
+    while ((ticks += take_all(sampler)) < 65)
         outer(1, 1);
     double rate = ticks * 1e9 / (double)(cpu_time() - start);
     CHECK(rate < 2000 && about(sampler_stats(sampler).rate_hz, rate, rate / 3));

@@ -15,7 +15,7 @@ void reported(pcslot_return *ret, void *data)
         return;
     stack.hooks_due--;
     if (ret->reason == PCSLOT_RETURNED)
-        *pcslot_return_register(ret, RESULT_REGISTER) += HOOK_ADDS;
+        *pcslot_return_register(ret, PCSLOT_RESULT_REGISTER) += HOOK_ADDS;
     if (!ret->words[1])
         return;
     pcslot_safepoint();

@@ -36,6 +36,9 @@ static NOINLINE void jump(void)
 
 static void *jumper(void *unused)
 {
+    /* On aarch64, uftrace's hook for library calls reads words below sp. */
+    static char alternate[1 << 17];
+    CHECK(sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL) == 0);
     CHECK_OK(pcslot_thread_attach(NULL, NULL));
     poll_word = pcslot_safepoint_word();
     if (!setjmp(buffer))

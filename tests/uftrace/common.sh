@@ -4,7 +4,9 @@
 # In each function, the arguments are uftrace's options and then the command.
 # shellcheck source=lib.sh
 . "${BASH_SOURCE[0]%/*}/../lib.sh"
-need uftrace
+# shellcheck disable=SC2034 # for programs that run without it
+signed=("${protection[@]}")
+need_uftrace
 here=$srcdir/tests/uftrace
 
 # The trace must have a call of a function that matches this.
@@ -12,7 +14,7 @@ traced_function=.
 
 record() {
     rm -rf uftrace.data
-    timeout -k 5 "${record_seconds:-60}" uftrace record --no-pager --no-event "$@"
+    timeout -k 5 "${record_seconds:-$patience}" uftrace record --no-pager --no-event "$@"
 }
 
 balanced() {

@@ -4,15 +4,17 @@
 . "${0%/*}/common.sh"
 
 traced_function=descend
+nops=5
+[ "$arch" = x86_64 ] || nops=2
 build "$CC" pg -O2 -pg "$here/moves.c"
-build "$CC" fentry -O2 -pg -mfentry "$here/moves.c"
-build "$CC" patchable -O2 -fpatchable-function-entry=5 "$here/moves.c"
+[ "$arch" != x86_64 ] || build "$CC" fentry -O2 -pg -mfentry "$here/moves.c"
+build "$CC" patchable -O2 -fpatchable-function-entry=$nops "$here/moves.c"
 build "$CC" plain -O2 "$here/moves.c"
 build "$CC" instrumented -O2 -finstrument-functions -DSEARCH_UNTRACED "$here/moves.c"
 build "$CC" pg-unoptimised -O0 -pg "$here/moves.c"
 
 for scenario in nested tail library jump; do
-    hooked ./fentry $scenario
+    [ "$arch" != x86_64 ] || hooked ./fentry $scenario
     hooked -P . ./patchable $scenario
 done
 hooked ./pg-unoptimised nested

@@ -56,7 +56,7 @@ static uintptr_t *tail_slot;
 
 TRACED long tail_last(long result)
 {
-    CHECK(OWN_SLOT() == tail_slot);
+    CHECK(HAS_LINK_REGISTER || OWN_SLOT() == tail_slot);
     jit_move(frames);
     collect(0);
     NO_TAIL_CALL();
@@ -74,9 +74,30 @@ TRACED long tail_first(long result)
     return tail_middle(result);
 }
 
+/* On aarch64, the word that uftrace has noted for such a function then lies in deeper frames, and
+ * with one of these sizes it is the slot of another. */
+static const callee leavers[4];
+
+#define LEAVER(words)                                                                    \
+    TRACED long leave_##words(long levels)                                               \
+    {                                                                                    \
+        volatile long locals[words];                                                     \
+        locals[0] = levels;                                                              \
+        frames++;                                                                        \
+        return CALL(locals[0] ? leavers[levels % 4] : collect, levels ? levels - 1 : 0); \
+    }
+
+LEAVER(2)
+LEAVER(4)
+LEAVER(6)
+LEAVER(8)
+static const callee leavers[4] = {leave_2, leave_4, leave_6, leave_8};
+
 static void tail(void)
 {
     reach(tail_first, LEVELS);
+    frames = 1;
+    CHECK(CALL(leave_2, 12) == 14);
 }
 
 TRACED int compare(const void *key, const void *item)
@@ -177,13 +198,20 @@ TRACED void jump_out(void)
     longjmp(outer_buffer, 1);
 }
 
-TRACED long be_skipped(long unused)
+UNTRACED TRACED void go_far(void)
 {
     volatile char room[1 << 16]; /* uftrace will write to jump_out's slot: keep it out of the way */
     room[0] = 0;
-    dead_slot = OWN_SLOT();
     jump_out();
-    return unused + room[0];
+    room[1] = room[0];
+}
+
+TRACED long be_skipped(long unused)
+{
+    (void)unused;
+    dead_slot = OWN_SLOT();
+    go_far();
+    return 1;
 }
 
 UNTRACED TRACED void reuse_slot(void)

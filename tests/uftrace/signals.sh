@@ -10,7 +10,9 @@ hooked --no-libcall ./first first
 # -t keeps the millions of short calls out of the trace.
 traced_function=main
 build "$CC" pg -O2 -pg "$here/timer.c"
-build "$CC" fentry -O2 -pg -mfentry "$here/timer.c"
+before_frame=(-mfentry)
+[ "$arch" = x86_64 ] || before_frame=()
+build "$CC" fentry -O2 -pg "${before_frame[@]}" "$here/timer.c"
 build "$CC" plain -O2 "$here/timer.c"
 build "$CC" instrumented -O2 -finstrument-functions "$here/timer.c"
 hooked -t 100ms ./pg timer

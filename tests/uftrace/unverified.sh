@@ -7,11 +7,14 @@ need python3
 traced_function=be_refused
 build "$CC" pg -O2 -pg "$here/moves.c"
 mkdir spoilt
+printf '#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(getenv("LD_PRELOAD")); }\n' >preloaded.c
+compile "$CC" preloaded preloaded.c
 
 # check UFTRACE-OPTION...
 check() {
     local real how
-    real=$(record --force "$@" "$(command -v printenv)" LD_PRELOAD | tr : '\n' | grep libmcount)
+    real=$(record --force "$@" ./preloaded | tr : '\n' | grep libmcount)
+    [ -z "$emulator" ] || real=$(find "$QEMU_LD_PREFIX" -name "${real##*/}")
     [ -f "$real" ] || skip "uftrace leaves it to the loader to find $real"
     python3 "$here/spoil.py" nothing "$real" "spoilt/${real##*/}"
     breaks 'failed: pcslot_relocate.* PCSLOT_OK' --libmcount-path "$work/spoilt" "$@" ./pg refused

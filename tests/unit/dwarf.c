@@ -5,6 +5,8 @@
 
 #define START ((uintptr_t)0x100000000000)
 #define INSTRUCTIONS 41 /* where the FDE's are in fixed_eh_frame */
+#define CIE_CODE_FACTOR 12
+#define CIE_INSTRUCTIONS 17
 
 static uintptr_t *stack;
 
@@ -31,8 +33,8 @@ static pcslot_status step_by(const unsigned char *blob, size_t size, uintptr_t *
                                   .pc = START + 12,
                                   .sp = (uintptr_t)stack,
                                   .fp = (uintptr_t)&stack[8],
-                                  .known = 1 << PCSLOT_X86_64_RDX,
-                                  .gpr = {[PCSLOT_X86_64_RDX] = 5}};
+                                  .known = 1 << 1,
+                                  .gpr = {[1] = 5}};
     pcslot_iter iter;
     const pcslot_frame *frame;
     CHECK_OK(pcslot_iter_init_registers(&iter, &registers, NULL));
@@ -47,6 +49,10 @@ static pcslot_status run_program(const char *program, size_t size, uintptr_t *ca
 {
     unsigned char blob[200];
     memcpy(blob, fixed_eh_frame, INSTRUCTIONS);
+    /* On any processor: code is counted in bytes, the CFA is sp + 8, and the pc is below that. */
+    static const char start[] = "\x0c" DWARF_SP "\x08\x05" DWARF_RETURN "\x01";
+    blob[CIE_CODE_FACTOR] = 1;
+    memcpy(blob + CIE_INSTRUCTIONS, start, sizeof start);
     memcpy(blob + INSTRUCTIONS, program, size);
     blob[24] = (unsigned char)(INSTRUCTIONS + size - 28);
     return step_by(blob, INSTRUCTIONS + size, caller_sp);
@@ -90,9 +96,9 @@ Test(dwarf, expressions)
         EXAMPLE("\x32\x39\x16\x1c\x12\x14\x15\x02\x22\x22\x22", 28), /* swap, dup, over, pick */
         EXAMPLE("\x34\x31\x28\x01\x00\x1f\x2f\x01\x00\x1f\x96", 4),  /* bra, skip, nop */
         EXAMPLE("\x0c\x02\x00\x00\x00\x23\x03\x10\x04\x22", 9),      /* constants */
-        EXAMPLE("\x71\x02\x92\x01\x7f\x22", 11),                     /* rdx + 2, rdx - 1 */
-        EXAMPLE("\x77\x08\x06", 0x21),                               /* deref */
-        EXAMPLE("\x77\x0f\x94\x02\x38\x25", 0x13),                   /* two bytes across words */
+        EXAMPLE("\x71\x02\x92\x01\x7f\x22", 11),               /* register 1, plus 2 and minus 1 */
+        EXAMPLE("\x92" DWARF_SP "\x08\x06", 0x21),             /* deref */
+        EXAMPLE("\x92" DWARF_SP "\x0f\x94\x02\x38\x25", 0x13), /* two bytes across words */
         EXAMPLE("\x70\x00", PCSLOT_ERR_UNKNOWN_REGISTER),
         EXAMPLE("\x38\x06", PCSLOT_ERR_BAD_FRAME),               /* deref of address 8 */
         EXAMPLE("\x31\x30\x1b", PCSLOT_ERR_BAD_UNWIND_INFO),     /* division by zero */
@@ -104,8 +110,8 @@ Test(dwarf, expressions)
     stack[1] = 0x21;
     stack[2] = 0x13;
     for (size_t i = 0; i < COUNT(examples); i++) {
-        /* The CFA is rsp + 8 * (the example). */
-        static const char scale[] = {0x33, 0x24, 0x77, 0x00, 0x22};
+        /* The CFA is sp + 8 * (the example). */
+        static const char scale[6] = "\x33\x24\x92" DWARF_SP "\x00\x22";
         char program[64] = {0x0f, (char)(examples[i].size + sizeof scale)};
         memcpy(program + 2, examples[i].bytes, examples[i].size);
         memcpy(program + 2 + examples[i].size, scale, sizeof scale);
@@ -119,15 +125,17 @@ Test(dwarf, instructions)
         EXAMPLE("\x4c\x0e\x18\x41\x0e\x20", 3), /* a row starts at its address */
         EXAMPLE("\x02\x04\x03\x04\x00\x04\x05\x00\x00\x00\x0e\x18", 1), /* longer advances */
         EXAMPLE("\x0e\x20\x0a\x0e\x08\x41\x0b", 4),                     /* remember and restore */
-        EXAMPLE("\x0e\x10\x0d\x06", 10),                                /* based on fp */
-        EXAMPLE("\x12\x06\x7d", 11),                                    /* factored */
+        EXAMPLE("\x0e\x10\x0d" DWARF_FP, 10),                           /* based on fp */
+        EXAMPLE("\x12" DWARF_FP "\x7d", 11),                            /* factored */
         EXAMPLE("\x13\x7b\x2e\x10", 5),                                 /* factored; args_size */
-        EXAMPLE("\x14\x07\x00\x15\x07\x7e", 3),                         /* sp is not the CFA */
+        EXAMPLE("\x14" DWARF_SP "\x00\x15" DWARF_SP "\x7e", 3),         /* sp is not the CFA */
         EXAMPLE("\x0b", PCSLOT_ERR_BAD_UNWIND_INFO),
         EXAMPLE("\x0a\x0a\x0a\x0a\x0a\x0a\x0a\x0a\x0a", PCSLOT_ERR_BAD_UNWIND_INFO),
         EXAMPLE("\x3f\x00", PCSLOT_ERR_BAD_UNWIND_INFO),
         EXAMPLE("\x0e\xff\xff\xff\xff\x7f", PCSLOT_ERR_BAD_UNWIND_INFO),
-        EXAMPLE("\x08\x10", PCSLOT_ERR_BAD_UNWIND_INFO), /* the caller's pc is ours */
+        /* The caller's pc is ours, or is in a link register that was not given. */
+        EXAMPLE("\x08" DWARF_RETURN,
+                HAS_LINK_REGISTER ? PCSLOT_ERR_UNKNOWN_REGISTER : PCSLOT_ERR_BAD_UNWIND_INFO),
     };
     for (size_t i = 0; i < COUNT(examples); i++)
         expect(&examples[i], examples[i].bytes, examples[i].size, i);

@@ -221,7 +221,7 @@ Test(generated, code_linked_into_a_module_can_be_registered_after_it_was_walked)
 
 Test(generated, bad_layouts_are_refused)
 {
-    static const pcslot_saved_register result = {RESULT_REGISTER, -24},
+    static const pcslot_saved_register result = {PCSLOT_RESULT_REGISTER, -24},
                                        on_slot = {KEPT_REGISTER, -8}, on_fp = {KEPT_REGISTER, -16};
     static const pcslot_edge unordered[] = {{4, 8, 8, 0}, {0, 2, 8, 0}};
     static const int32_t odd = -20, below = -24;

@@ -25,7 +25,9 @@ static void compare_frame(const pcslot_frame *frame, unw_cursor_t *cursor)
     unw_get_reg(cursor, UNW_REG_SP, &sp);
     unw_get_reg(cursor, FP_REGISTER, &fp);
     CHECK(frame->pc == pc && frame->sp == sp && frame->fp == fp);
-    CHECK(frame->slot == place_by_libunwind(cursor, UNW_REG_IP));
+    /* With a link register, libunwind says where that is when asked for an interrupted pc. */
+    bool in_register = HAS_LINK_REGISTER && frame->flags & PCSLOT_FRAME_INTERRUPTED;
+    CHECK(in_register ? *frame->slot == pc : frame->slot == place_by_libunwind(cursor, UNW_REG_IP));
     CHECK(frame->resolved_slot == frame->slot && !frame->code && !frame->hooked_by);
     for (size_t i = 0; i < COUNT(kept_registers); i++, registers_seen++)
         CHECK(pcslot_frame_register(frame, kept_registers[i]) ==

@@ -12,6 +12,24 @@
 
 #define REAL 0x123456
 
+/* On aarch64, only the slot of a frame can be rewritten. The body gets one that holds REAL. */
+#define TEST_ON_A_SLOT(name)           \
+    static void name(uintptr_t *slot); \
+    Test(resolve, name)                \
+    {                                  \
+        lend_slot(name);               \
+    }                                  \
+    static void name(uintptr_t *slot)
+
+static NOINLINE void lend_slot(void (*test)(uintptr_t *slot))
+{
+    volatile uintptr_t *slot = OWN_SLOT();
+    uintptr_t caller = *slot;
+    *slot = REAL;
+    test((uintptr_t *)slot);
+    *slot = caller;
+}
+
 /* A tracer with a thunk for each hook: the thunk's address is that of its stash. */
 struct thunks {
     uintptr_t stashes[1000];
@@ -64,38 +82,36 @@ Test(resolve, tracers_mix_in_any_order)
     }
 }
 
-Test(resolve, a_long_chain_ends_and_a_cycle_of_any_length_is_an_error)
+TEST_ON_A_SLOT(a_long_chain_ends_and_a_cycle_of_any_length_is_an_error)
 {
     static struct thunks thunks;
     add(thunk_resolve, &thunks);
-    uintptr_t slot = REAL;
     uintptr_t pc = 0;
     for (size_t i = 0; i < COUNT(thunks.stashes); i++)
-        thunk_hook(&thunks, &slot);
-    cr_assert_eq(pcslot_resolve(&slot), &thunks.stashes[0]);
+        thunk_hook(&thunks, slot);
+    cr_assert_eq(pcslot_resolve(slot), &thunks.stashes[0]);
     for (size_t back = 0; back < COUNT(thunks.stashes); back += 37) {
         thunks.stashes[0] = (uintptr_t)&thunks.stashes[back];
-        cr_assert_null(pcslot_resolve(&slot));
-        CHECK_STATUS(pcslot_slot_get(&slot, &pc), PCSLOT_ERR_CYCLE);
-        CHECK_STATUS(pcslot_slot_set(&slot, 1), PCSLOT_ERR_CYCLE);
+        cr_assert_null(pcslot_resolve(slot));
+        CHECK_STATUS(pcslot_slot_get(slot, &pc), PCSLOT_ERR_CYCLE);
+        CHECK_STATUS(pcslot_slot_set(slot, 1), PCSLOT_ERR_CYCLE);
     }
 }
 
-Test(resolve, a_restored_slot_is_still_owned_and_every_copy_is_written)
+TEST_ON_A_SLOT(a_restored_slot_is_still_owned_and_every_copy_is_written)
 {
     toy_add_resolver();
-    uintptr_t slot = REAL;
-    toy_hook(&slot);
-    slot = REAL;
-    cr_assert_eq(pcslot_resolve(&slot), &toy.stash);
-    CHECK_OK(pcslot_slot_set(&slot, 0x777));
-    cr_assert(slot == 0x777 && toy.stash == 0x777 && toy.snapshot == 0x777);
-    slot = (uintptr_t)toy_trampoline;
-    CHECK_OK(pcslot_slot_set(&slot, 0x888));
-    cr_assert(slot == (uintptr_t)toy_trampoline && toy.stash == 0x888);
+    toy_hook(slot);
+    *slot = REAL;
+    cr_assert_eq(pcslot_resolve(slot), &toy.stash);
+    CHECK_OK(pcslot_slot_set(slot, 0x777));
+    cr_assert(*slot == 0x777 && toy.stash == 0x777 && toy.snapshot == 0x777);
+    *slot = (uintptr_t)toy_trampoline;
+    CHECK_OK(pcslot_slot_set(slot, 0x888));
+    cr_assert(*slot == (uintptr_t)toy_trampoline && toy.stash == 0x888);
 }
 
-Test(resolve, each_refusal_has_its_error_and_writes_nothing)
+TEST_ON_A_SLOT(each_refusal_has_its_error_and_writes_nothing)
 {
     static const struct {
         pcslot_answer answer;
@@ -107,16 +123,15 @@ Test(resolve, each_refusal_has_its_error_and_writes_nothing)
         {PCSLOT_MINE_UNVERIFIED, PCSLOT_ERR_TRACER_UNVERIFIED, PCSLOT_ERR_TRACER_UNVERIFIED},
     };
     toy_add_resolver();
-    uintptr_t slot = REAL;
-    toy_hook(&slot);
+    toy_hook(slot);
     for (size_t i = 0; i < COUNT(cases); i++) {
         uintptr_t pc = 0;
         toy.answer = cases[i].answer;
-        CHECK_STATUS(pcslot_slot_get(&slot, &pc), cases[i].get);
-        CHECK_STATUS(pcslot_slot_set(&slot, 1), cases[i].set);
+        CHECK_STATUS(pcslot_slot_get(slot, &pc), cases[i].get);
+        CHECK_STATUS(pcslot_slot_set(slot, 1), cases[i].set);
         cr_assert_eq(pc, cases[i].get == PCSLOT_OK ? REAL : 0);
-        cr_assert_eq(pcslot_resolve(&slot), cases[i].get == PCSLOT_OK ? &toy.stash : NULL);
-        cr_assert(slot == (uintptr_t)toy_trampoline && toy.stash == REAL);
+        cr_assert_eq(pcslot_resolve(slot), cases[i].get == PCSLOT_OK ? &toy.stash : NULL);
+        cr_assert(*slot == (uintptr_t)toy_trampoline && toy.stash == REAL);
     }
 }
 

@@ -5,8 +5,10 @@
 #include "tracer.h"
 
 #include <criterion/criterion.h>
-#include <execinfo.h>
 #include <ucontext.h>
+
+/* The C library's own: this program has libunwind's under the usual name. */
+int libc_backtrace(void **pcs, int max) __asm__("__backtrace");
 
 static NOINLINE void compare_batches(int depth)
 {
@@ -20,9 +22,7 @@ static NOINLINE void compare_batches(int depth)
     size_t count, first, rest;
     pcslot_iter iter;
     int n = pcslot_backtrace(ours, 128);
-    /* A sanitizer's wrapper adds a frame of its own. */
-    int extra = backtrace(theirs, 128) - n;
-    cr_assert(n > 40 && (extra == 0 || extra == 1));
+    cr_assert(n > 40 && libc_backtrace(theirs, 128) == n);
     CHECK_STATUS(pcslot_backtrace_slots(slots, 128, &count), PCSLOT_END);
     CHECK_OK(pcslot_iter_init(&iter, NULL));
     CHECK_OK(pcslot_iter_slots(&iter, resumed, 7, &first));
@@ -30,7 +30,7 @@ static NOINLINE void compare_batches(int depth)
     cr_assert(count == (size_t)n && first == 7 && first + rest == count && !slots[0] &&
               !resumed[0]);
     for (int i = 1; i < n; i++)
-        cr_assert(ours[i] == theirs[i + extra] && *slots[i] == (uintptr_t)ours[i] &&
+        cr_assert(ours[i] == theirs[i] && stripped(*slots[i]) == (uintptr_t)ours[i] &&
                   resumed[i] == slots[i]);
     for (int max = 0; max < 4; max++) {
         ours[max] = NULL;
@@ -89,9 +89,9 @@ Test(walk, starts_from_a_context_or_from_registers)
     pcslot_walk_options options = {.size = sizeof options, .flags = PCSLOT_WALK_AT_CALL};
     pcslot_iter iter;
     CHECK_OK(pcslot_iter_init_context(&iter, &parked, &options));
-    expect_parked_fiber(&iter, &saved[CONTEXT_PC]);
+    expect_parked_fiber(&iter, &saved[CONTEXT_RETURN]);
     pcslot_registers registers = {.size = sizeof registers,
-                                  .pc = saved[CONTEXT_PC],
+                                  .pc = saved[CONTEXT_RETURN],
                                   .sp = saved[CONTEXT_SP],
                                   .fp = saved[CONTEXT_FP]};
     CHECK_OK(pcslot_iter_init_registers(&iter, &registers, &options));

@@ -4,10 +4,11 @@ walk_tests = \
 	tests/walk/package.sh \
 	tests/walk/publish.sh \
 	tests/walk/races.sh \
-	tests/walk/safety.sh
+	tests/walk/safety.sh \
+	tests/walk/shortcuts.sh
 
 TESTS += $(walk_tests)
-ASAN_TESTS += tests/walk/publish.sh tests/walk/races.sh
+ASAN_TESTS += tests/walk/publish.sh tests/walk/races.sh tests/walk/shortcuts.sh
 TSAN_TESTS += tests/walk/races.sh
 
 EXTRA_DIST += \
@@ -23,4 +24,5 @@ EXTRA_DIST += \
 	tests/walk/races.c \
 	tests/walk/reload.c \
 	tests/walk/safety.c \
+	tests/walk/shortcuts.c \
 	tests/walk/tracer.c

@@ -14,6 +14,7 @@
 #include <unwind.h>
 
 #define MAX_FRAMES 128
+#define LOADER_SIZE 0x20000
 
 struct trace {
     uintptr_t pcs[MAX_FRAMES];
@@ -35,12 +36,25 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *dat
     return _URC_NO_REASON;
 }
 
+/* On aarch64 the lazy binder's unwind information is wrong, and libgcc crashes on it. */
+static bool is_in_loader(void **pcs, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (getauxval(AT_BASE) && (uintptr_t)pcs[i] - getauxval(AT_BASE) < LOADER_SIZE)
+            return true;
+    return false;
+}
+
 static NOINLINE bool compare(ucontext_t *context)
 {
     struct trace theirs = {.count = 0};
     void *pcs[MAX_FRAMES];
-    _Unwind_Backtrace(note_frame, &theirs);
     int count = pcslot_backtrace(pcs, MAX_FRAMES);
+    if (HAS_LINK_REGISTER && is_in_loader(pcs, count)) {
+        CHECK((uintptr_t)pcs[count - 1] == outermost);
+        return true;
+    }
+    _Unwind_Backtrace(note_frame, &theirs);
     if (!outermost)
         outermost = theirs.pcs[theirs.count - 1];
     /* libgcc stops at a PLT stub that has no unwind information, and we go on. */
@@ -50,6 +64,8 @@ static NOINLINE bool compare(ucontext_t *context)
     for (int i = 1; i < theirs.count; i++)
         CHECK((uintptr_t)pcs[i] == theirs.pcs[i]);
 
+    if (HAS_LINK_REGISTER) /* there, libgcc gives the address of the signal's context instead */
+        theirs.sps[STEPPER_FRAMES] = context_words(context)[CONTEXT_SP];
     pcslot_iter iter;
     const pcslot_frame *frame;
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));

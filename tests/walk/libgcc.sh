@@ -4,16 +4,23 @@
 need gcc clang
 
 program=$srcdir/tests/walk/libgcc.c
+# No linker describes the PLT on aarch64.
+plt=() kinds=(lazy now ibtplt)
+[ "$arch" != aarch64 ] || plt=(bare-plt) kinds=(lazy now force-bti pac-plt)
+
 for compiler in gcc clang; do
+    if [ "$arch $compiler" = 'aarch64 clang' ] && ! clang_is_exact; then
+        continue
+    fi
     for level in -O0 -O2; do
         build $compiler dynamic $level -fomit-frame-pointer -Wl,-z,lazy "$program"
-        expect equal ./dynamic timer
-        expect equal ./dynamic step
+        expect equal ./dynamic timer "${plt[@]}"
+        expect equal ./dynamic step "${plt[@]}"
     done
 done
 
-for plt in lazy now ibtplt; do
-    build gcc bare -O2 -Wl,--no-ld-generated-unwind-info,-z,$plt "$program"
+for kind in "${kinds[@]}"; do
+    build gcc bare -O2 -Wl,--no-ld-generated-unwind-info,-z,"$kind" "$program"
     expect equal ./bare step bare-plt
 done
 

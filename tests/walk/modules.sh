@@ -5,9 +5,11 @@ here=$srcdir/tests/walk
 
 build "$CC" reload -O2 "$here/reload.c"
 compile "$CC" late -O2 "$here/late.c"
+# An emulator would not use the same address twice unless asked to.
+place=-Wl,-Ttext-segment=0x200000000000
 for id in none sha1; do
-    compile "$CC" small.so -shared -fPIC -Wl,--build-id=$id -DFRAME=32 "$here/plugin.c"
-    compile "$CC" large.so -shared -fPIC -Wl,--build-id=$id -DFRAME=64 "$here/plugin.c"
+    compile "$CC" small.so -shared -fPIC -Wl,--build-id=$id "$place" -DFRAME=32 "$here/plugin.c"
+    compile "$CC" large.so -shared -fPIC -Wl,--build-id=$id "$place" -DFRAME=64 "$here/plugin.c"
     expect fresh ./reload ./small.so ./large.so
     expect '32 64 ' ./late "$libdir/libpcslot.so" ./small.so ./large.so
 done

@@ -6,6 +6,6 @@
 #endif
 
 ASSEMBLY(".globl call_back; .type call_back, @function\n"
-         ".set frame, " EXPANDED_TEXT(FRAME) "\n"
-                                             "call_back: .cfi_startproc\n" CALL_FROM_FRAME
-                                             ".cfi_endproc");
+         ".set frame, " EXPANDED(FRAME) "\n"
+                                        "call_back: .cfi_startproc\n" CALL_FROM_FRAME
+                                        ".cfi_endproc");

@@ -14,7 +14,12 @@ done
 [ ${#sanitize[@]} = 0 ] || exit 0
 pkg-config --exists libunwind || skip "libunwind is not installed"
 build "$CXX" displaced -O2 "$program" -Wl,--no-as-needed -lunwind
-expect PCSLOT_ERR_UNSUPPORTED ./displaced
+# Not every build of libunwind has the functions that throw.
+if nm -D "$(pkg-config --variable=libdir libunwind)/libunwind.so" | grep _Unwind_RaiseException; then
+    expect PCSLOT_ERR_UNSUPPORTED ./displaced
+else
+    expect caught ./displaced
+fi
 [ -f "$libdir/libpcslot.a" ] || skip "the static library was not built"
 build "$CXX" static -O2 -static "$program"
 expect caught ./static

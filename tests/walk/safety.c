@@ -1,7 +1,6 @@
 /* Everything that must work in a signal handler, from the first call: on a 16 KiB stack, with
  * malloc forbidden, while another thread holds the loader's lock, with errno kept. The second time,
- * a system call kills the process. An emulator has no such filter, so a second argument leaves it
- * out. */
+ * a system call kills the process. The emulator has no such filter, and lists the calls instead. */
 #include "jit.h"
 #include "step.h"
 
@@ -16,7 +15,6 @@
 #include <sys/syscall.h>
 
 static volatile sig_atomic_t forbidden, warm;
-static bool emulated;
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -51,7 +49,7 @@ static void forbid_system_calls(void)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(emulated ||
+    CHECK(emulated() ||
           !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(filter), filter}));
 }
 
@@ -118,8 +116,7 @@ static void *hold_loader_lock(void *unused)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc >= 2);
-    emulated = argc > 2;
+    CHECK(argc == 2);
     void *call_back = dlsym(dlopen(argv[1], RTLD_NOW), "call_back");
     pcslot_layout *layout;
     CHECK_OK(eh_frame_layout(fixed_eh_frame, sizeof fixed_eh_frame, &layout));

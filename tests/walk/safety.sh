@@ -10,7 +10,7 @@ build "$CC" safety -O2 "${flags[@]}" -Wl,-z,now "$here/safety.c"
 if [ -z "$emulator" ]; then
     expect '' ./safety ./plugin.so
 else
-    QEMU_STRACE=1 expect '' ./safety ./plugin.so emulated 2>calls
+    QEMU_STRACE=1 expect '' ./safety ./plugin.so 2>calls
     last=$(sed -n '/ prctl(38,/,$p' calls | grep -oP '^\d+ \K\w+' | xargs)
     [ "$last" = 'prctl rt_sigreturn exit_group' ] || fail "the warm walk made system calls: $last"
 fi

@@ -132,7 +132,7 @@ static void compare_stacks(int traced)
 /* Generated code that calls itself through a table, `depth` times, and then `top`. The second kind
  * keeps the depth in a callee-saved register. */
 typedef long (*link_fn)(long (*top)(void), size_t depth, const uintptr_t *table);
-extern const char plain_link[], saving_link[], links_end[];
+extern __attribute__((visibility("hidden"))) const char plain_link[], saving_link[], links_end[];
 
 #ifdef __aarch64__
 #define LINK(name, save, load)                                                                      \

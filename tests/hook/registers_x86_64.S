@@ -1,4 +1,4 @@
-/* Loads and stores whole register files, as struct state in registers.c, as wide as `width` says. */
+/* Loads and stores whole register files, as struct state in registers_x86_64.c, as wide as `width` says. */
 #define FLAGS 128
 #define MASKS 192
 #define VECTORS 256

@@ -1,4 +1,5 @@
 /* Each mode keeps the registers that it promises, through a callback that dirties them all. */
+#include "registers.h"
 #include "widths.h"
 
 #include <errno.h>
@@ -14,51 +15,9 @@ struct state {
 
 #define ARITHMETIC_FLAGS 0x8d5u
 
-/* Shared with registers.S. */
+/* Shared with registers_x86_64.S. */
 struct state given, found, junk;
-int width, calls;
-void round_trip(void (*hook)(uintptr_t *slot), int early);
-void dirty_vectors(void);
-void dirty_general(pcslot_return *ret, void *data);
-void hook_generally(uintptr_t *slot);
-pcslot_hook general_hook = {
-    .size = sizeof general_hook, .on_return = dirty_general, .flags = PCSLOT_HOOK_GENERAL_ONLY};
-
-static void dirty(pcslot_return *ret, void *data)
-{
-    errno = EDOM;
-    dirty_vectors();
-    dirty_general(ret, data);
-}
-
-static void hook_plainly(uintptr_t *slot)
-{
-    CHECK_OK(pcslot_hook_return(slot, dirty, NULL));
-}
-
-static void hook_keeping_all(uintptr_t *slot)
-{
-    pcslot_hook hook = {.size = sizeof hook, .on_return = dirty, .flags = PCSLOT_HOOK_KEEP_ALL};
-    CHECK_OK(pcslot_hook_slot(slot, &hook));
-}
-
-static void hook_by_walking(uintptr_t *slot)
-{
-    pcslot_hook hook = {.size = sizeof hook, .on_return = dirty, .flags = PCSLOT_HOOK_TIMED};
-    pcslot_iter iter;
-    const pcslot_frame *frame;
-    CHECK_OK(pcslot_iter_init(&iter, NULL));
-    do
-        CHECK_OK(pcslot_iter_next(&iter, &frame));
-    while (frame->return_slot != slot);
-    CHECK_OK(pcslot_hook_frame(frame, &hook));
-}
-
-static void hook_in_two_modes(uintptr_t *slot)
-{
-    hook_keeping_all(slot);
-    hook_generally(slot);
-}
+int width;
 
 static size_t vector_bytes(void)
 {
@@ -68,15 +27,6 @@ static size_t vector_bytes(void)
 static unsigned vector_count(void)
 {
     return width >= PCS_AVX512 ? 32 : 16;
-}
-
-static void randomise(void *memory, size_t size)
-{
-    static uint64_t seed;
-    for (unsigned char *byte = memory; size--; byte++) {
-        seed = seed * 6364136223846793005u + 1442695040888963407u;
-        *byte = (unsigned char)(seed >> 56);
-    }
 }
 
 static void replace_all(pcslot_return *ret, void *data)
@@ -96,20 +46,6 @@ static void replace_all(pcslot_return *ret, void *data)
     }
     CHECK(!pcslot_return_vector(ret, vector_count()));
     dirty(ret, data);
-}
-
-static void hook_to_replace(uintptr_t *slot)
-{
-    pcslot_hook hook = {sizeof hook, replace_all, NULL, 0, {0, 0}, PCSLOT_HOOK_KEEP_ALL};
-    CHECK_OK(pcslot_hook_slot(slot, &hook));
-}
-
-/* Leaves a hook on the slot as a longjmp would, so that the next one takes the slow path. */
-static void leave_dead_hook(uintptr_t *slot)
-{
-    uintptr_t caller = *slot;
-    hook_plainly(slot);
-    *slot = caller;
 }
 
 /* The upper parts of the first 16 vectors are zero but for one byte, or none, or are all random:
@@ -146,14 +82,7 @@ static void test(int new_width)
     width = new_width;
     for (unsigned round = 0; round < 120; round++) {
         choose_state(round);
-        try(hook_generally, true, 1);
-        try(leave_dead_hook, true, 0);
-        try(hook_generally, true, 2);
-        try(hook_plainly, false, 1);
-        try(hook_keeping_all, true, 1);
-        try(hook_by_walking, true, 1);
-        try(hook_in_two_modes, true, 2);
-        try(hook_to_replace, true, 1);
+        try_each_mode();
     }
 }
 
