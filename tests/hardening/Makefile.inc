@@ -1,4 +1,5 @@
 hardening_tests = \
+	tests/hardening/damaged.sh \
 	tests/hardening/failures.sh \
 	tests/hardening/limits.sh \
 	tests/hardening/misuse.sh \
@@ -6,7 +7,7 @@ hardening_tests = \
 	tests/hardening/unload.sh
 
 if X86_64_POSIX
-TESTS += tests/hardening/misuse.sh tests/hardening/settings.sh
+TESTS += $(hardening_tests)
 ASAN_TESTS += tests/hardening/misuse.sh
 endif
 

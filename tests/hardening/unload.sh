@@ -27,6 +27,6 @@ expect '' ./unload_mcount ./tracer.so ./patchable.so
 
 compile "$CC" loading -Wl,-z,now "$here"/{census,inject,loading}.c
 status=0
-timeout 300 ./loading ./one.so || status=$?
+timeout 300 ./loading ./one.so >log || status=$?
 [ $status != 77 ] || skip "ptrace is not allowed"
 [ $status = 0 ] || fail "status $status while loading"
