@@ -38,6 +38,11 @@ static struct uftrace_entry *entry_at(const struct entries *entries, int index)
     return entry_in(entries->record->entries, index);
 }
 
+static const uintptr_t *key_at(const struct entries *entries, int index)
+{
+    return uftrace_key(entry_at(entries, index));
+}
+
 static bool is_dummy(const struct entries *entries, int index)
 {
     return entry_at(entries, index)->slot == &entries->record->dummy_slot;
@@ -49,9 +54,10 @@ static int count_ordered(const struct entries *entries)
     for (int i = 0; i < entries->count; i++) {
         if (is_dummy(entries, i))
             continue;
-        if ((uintptr_t)entry_at(entries, i)->slot > lowest)
+        uintptr_t key = (uintptr_t)key_at(entries, i);
+        if (key > lowest)
             return i;
-        lowest = (uintptr_t)entry_at(entries, i)->slot;
+        lowest = key;
     }
     return entries->count;
 }
@@ -60,7 +66,7 @@ static int count_ordered(const struct entries *entries)
 static int scan(const struct entries *entries, const uintptr_t *slot, int low, int high)
 {
     while (high-- > low)
-        if (entry_at(entries, high)->slot == slot)
+        if (key_at(entries, high) == slot)
             return high;
     return NONE;
 }
@@ -72,18 +78,38 @@ static int seek(const struct entries *entries, const uintptr_t *slot, int ordere
     for (int ahead = i; ahead < ordered; ahead++) {
         if (is_dummy(entries, ahead))
             continue;
-        if (entry_at(entries, ahead)->slot < slot)
+        if (key_at(entries, ahead) < slot)
             break;
         i = ahead + 1;
     }
-    while (i && (is_dummy(entries, i - 1) || entry_at(entries, i - 1)->slot < slot))
+    while (i && (is_dummy(entries, i - 1) || key_at(entries, i - 1) < slot))
         i--;
     *at = i;
-    return i && entry_at(entries, i - 1)->slot == slot ? i - 1 : NONE;
+    return i && key_at(entries, i - 1) == slot ? i - 1 : NONE;
+}
+
+/* Without the caller's sp, a slot that is hooked belongs to the first frame that ends above it. */
+static const uintptr_t *key_of(const struct entries *entries, const pcslot_query *query)
+{
+    if (!PCS_LINK_REGISTER)
+        return query->slot;
+    if (query->caller_sp)
+        return (uintptr_t *)query->caller_sp + PCS_SLOT_OFFSET;
+    const uintptr_t *nearest = NULL;
+    bool hooked = pcs_uftrace_is_trampoline(pcs_strip(*query->slot));
+    for (int i = 0; i < entries->count; i++) {
+        if (is_dummy(entries, i) || (!hooked && entry_at(entries, i)->slot != query->slot))
+            continue;
+        const uintptr_t *key = key_at(entries, i);
+        if (key >= query->slot && (!nearest || key < nearest))
+            nearest = key;
+    }
+    return nearest;
 }
 
 static int find_newest(const struct entries *entries, const pcslot_query *query)
 {
+    const uintptr_t *key = key_of(entries, query);
     struct cursor cursor;
     memcpy(&cursor, query->cursor, sizeof cursor);
     if (!cursor.ordered) {
@@ -91,9 +117,9 @@ static int find_newest(const struct entries *entries, const pcslot_query *query)
         cursor.ordered = cursor.at + 1;
     }
     int ordered = cursor.ordered <= entries->count ? cursor.ordered - 1 : entries->count;
-    int found = scan(entries, query->slot, ordered, entries->count);
+    int found = scan(entries, key, ordered, entries->count);
     if (found == NONE)
-        found = seek(entries, query->slot, ordered, &cursor.at);
+        found = seek(entries, key, ordered, &cursor.at);
     memcpy(query->cursor, &cursor, sizeof cursor);
     return found;
 }
@@ -101,10 +127,10 @@ static int find_newest(const struct entries *entries, const pcslot_query *query)
 /* The entry before this one, if it is for the same slot, as after a tail call. */
 static int find_older(const struct entries *entries, int index)
 {
-    const uintptr_t *slot = entry_at(entries, index)->slot;
+    const uintptr_t *slot = key_at(entries, index);
     while (index-- > 0)
         if (!is_dummy(entries, index))
-            return entry_at(entries, index)->slot == slot ? index : NONE;
+            return key_at(entries, index) == slot ? index : NONE;
     return NONE;
 }
 
@@ -115,10 +141,10 @@ static bool is_overtaken(const struct entries *entries, int index)
     int oldest = 0;
     while (is_dummy(entries, oldest))
         oldest++;
-    uintptr_t own = (uintptr_t)entry_at(entries, index)->slot;
-    uintptr_t outermost = (uintptr_t)entry_at(entries, oldest)->slot;
+    uintptr_t own = (uintptr_t)key_at(entries, index);
+    uintptr_t outermost = (uintptr_t)key_at(entries, oldest);
     for (int i = index + 1; i < entries->count; i++) {
-        uintptr_t slot = (uintptr_t)entry_at(entries, i)->slot;
+        uintptr_t slot = (uintptr_t)key_at(entries, i);
         if (!is_dummy(entries, i) && slot > own && slot <= outermost)
             return true;
     }
@@ -144,9 +170,10 @@ static bool outlives_slot(const struct entries *entries, int index)
 /* In its stubs, libmcount's unwind information is wrong, and return addresses are in registers. */
 static bool is_mid_change(const pcslot_query *query)
 {
-    uintptr_t pc = *query->word;
+    uintptr_t pc = pcs_strip(*query->word);
     if (!uftrace_span_has(&pcs_uftrace.text, pc))
-        return false;
+        return PCS_LINK_REGISTER && query->flags & PCSLOT_QUERY_INTERRUPTED &&
+               pcs_uftrace_patch_has(pc);
     if (query->flags & PCSLOT_QUERY_INTERRUPTED)
         return true;
     for (size_t i = 0; i < pcs_uftrace.stub_count; i++)
@@ -192,7 +219,7 @@ static pcslot_answer resolve(const pcslot_query *query, uintptr_t **stash, void 
     (void)data;
     if (is_mid_change(query))
         return PCSLOT_MINE_BUSY;
-    uintptr_t pc = *query->word;
+    uintptr_t pc = pcs_strip(*query->word);
     bool hooked = uftrace_span_has(&pcs_uftrace.text, pc) && pcs_uftrace_is_trampoline(pc);
     bool at_head = !query->previous && query->word == query->slot;
     if (query->flags & PCSLOT_QUERY_INTERRUPTED || (!hooked && !at_head))
@@ -284,15 +311,17 @@ static uintptr_t mark(uintptr_t sp)
         return 0;
     int count = count_entries(entries.record);
     while (count && (is_dummy(&entries, count - 1) ||
-                     sp - (uintptr_t)entry_at(&entries, count - 1)->slot - 1 < PCS_PAGE))
+                     sp - (uintptr_t)key_at(&entries, count - 1) - 1 < PCS_PAGE))
         count--;
     return 2 * (uintptr_t)count + entries.record->in_exception;
 }
 
+/* With a link register, an entry's slot need not be where the address is now. */
 static bool list(struct pcs_listing *listing)
 {
     struct entries entries;
-    if (!get_entries(&(pcslot_query){.thread = pcs_os_thread_self()}, &entries) ||
+    if (PCS_LINK_REGISTER ||
+        !get_entries(&(pcslot_query){.thread = pcs_os_thread_self()}, &entries) ||
         entries.unwinding || entries.changing)
         return false;
     *listing = (struct pcs_listing){entries.count ? entries.record->entries : NULL,

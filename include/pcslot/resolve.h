@@ -50,6 +50,9 @@ typedef struct pcslot_query {
      * innermost slot first, so a position kept here makes each search short. */
     uintptr_t *cursor;
     uint32_t flags;
+    /* The sp after the return through `slot`, or 0 if it is not known. On aarch64 it is what stays
+     * the same while the address passes from the link register to the stack and back. */
+    uintptr_t caller_sp;
 } pcslot_query;
 
 typedef enum pcslot_answer {

@@ -33,6 +33,8 @@ static pcslot_query query_for(const struct asking *asking, unsigned seat, uintpt
         .flags = (session->thread ? PCSLOT_QUERY_OTHER_THREAD : 0) |
                  (session->running ? PCSLOT_QUERY_RUNNING : 0) |
                  (asking->site.slot ? 0 : PCSLOT_QUERY_INTERRUPTED),
+        .caller_sp =
+            (uintptr_t)asking->site.slot > PCS_WORD ? (uintptr_t)(asking->site.slot + 1) : 0,
     };
 }
 
@@ -117,10 +119,16 @@ static pcslot_status traverse(struct asking *asking, struct pcs_chain *chain, ui
     uintptr_t *landmark = chain->end;
     for (size_t steps = 1;; steps++) {
         uintptr_t *word = chain->end;
-        pcslot_status status = ask_all(asking, chain);
+        /* A signal handler may hook or unhook the word while nobody claims it. */
+        uintptr_t seen;
+        pcslot_status status;
+        do {
+            seen = *(volatile uintptr_t *)word;
+            status = ask_all(asking, chain);
+        } while (status == PCSLOT_END && *(volatile uintptr_t *)word != seen);
         if (from != to)
             replace_word(&asking->site, word, from, to);
-        chain->pc = pcs_strip(*chain->end);
+        chain->pc = pcs_strip(status == PCSLOT_END && from == to ? seen : *chain->end);
         if (status != PCSLOT_OK)
             return status == PCSLOT_END ? PCSLOT_OK : status;
         if (chain->end == landmark)

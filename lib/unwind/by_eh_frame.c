@@ -14,6 +14,33 @@ static pcslot_status describe_plt(uintptr_t pc, const struct pcs_span *text, str
     return PCSLOT_OK;
 }
 
+static bool is_above_frame(const struct pcs_row *row)
+{
+    const struct pcs_column *slot = &row->registers[PCS_REG_RETURN];
+    return slot->how == PCS_AT_OFFSET && slot->operand == (int32_t)PCS_WORD;
+}
+
+/* glibc's lazy binder for aarch64 leaves out of its frame the two words that the PLT has pushed, so
+ * its return address seems to lie above the frame. It says that only after its landing pad. */
+static pcslot_status describe_with_link(const struct pcs_fde *fde, uintptr_t address,
+                                        struct pcs_row *row)
+{
+    const int32_t pushed = 2 * PCS_WORD;
+    if (address != fde->start || pcs_cfi_row(fde, address + 4, row) != PCSLOT_OK ||
+        !is_above_frame(row)) {
+        pcslot_status status = pcs_cfi_row(fde, address, row);
+        if (status != PCSLOT_OK || !is_above_frame(row))
+            return status;
+    }
+    row->cfa.operand += pushed;
+    for (size_t i = 0; i < PCS_COUNT(row->registers); i++)
+        if (row->registers[i].how == PCS_AT_OFFSET)
+            row->registers[i].operand -= pushed;
+    if (row->cfa.operand == 0) /* popped */
+        row->registers[PCS_REG_RETURN] = (struct pcs_column){.how = PCS_SAME};
+    return PCSLOT_OK;
+}
+
 pcslot_status pcs_describe_frame(const struct pcs_module *module, uintptr_t pc, uintptr_t sp,
                                  bool interrupted, struct pcs_full_rule *full)
 {
@@ -41,5 +68,8 @@ pcslot_status pcs_describe_frame(const struct pcs_module *module, uintptr_t pc, 
      * that function's rule would make frames up. */
     if (!interrupted && !signal_frame && !pcs_follows_call((const uint8_t *)pc, text.start))
         return PCSLOT_ERR_UNKNOWN_TRAMPOLINE;
-    return status == PCSLOT_OK ? pcs_cfi_row(&full->fde, address, &full->row) : status;
+    if (status != PCSLOT_OK)
+        return status;
+    return PCS_LINK_REGISTER ? describe_with_link(&full->fde, address, &full->row)
+                             : pcs_cfi_row(&full->fde, address, &full->row);
 }
