@@ -2,7 +2,10 @@
  *
  * Without it, and whenever SIGSEGV or SIGBUS is blocked, a sampled walk asks the kernel whether
  * each page can be read. That is slower, gives up at step callbacks, and cannot see a page that
- * another thread unmaps between the question and the read. */
+ * another thread unmaps between the question and the read.
+ *
+ * On Windows a sampled walk always recovers, through a handler of its own frame, and the first two
+ * functions have nothing to do. */
 #ifndef PCSLOT_FAULTS_H
 #define PCSLOT_FAULTS_H
 
@@ -20,7 +23,8 @@ PCSLOT_API pcslot_status pcslot_faults_enable(void);
 PCSLOT_API void pcslot_faults_delegate(void);
 
 /* Takes a handler's siginfo_t and ucontext_t. Nonzero means that the fault was a sampled walk's,
- * and the handler must return at once. Signal-safe. */
+ * and the handler must return at once. On Windows it takes a vectored handler's EXCEPTION_RECORD
+ * and CONTEXT, and the handler must then return EXCEPTION_CONTINUE_SEARCH. Signal-safe. */
 PCSLOT_API int pcslot_fault_handle(const void *info, void *context);
 
 PCSLOT_END_DECLS

@@ -15,7 +15,8 @@ PCSLOT_BEGIN_DECLS
 /* ---- For the threads that run managed code ---- */
 
 /* Makes the calling thread one that can be stopped, until it detaches or exits. `transitions` is
- * the address of its list's head, or NULL. It waits while threads are stopped. Thread-safe. */
+ * the address of its list's head, or NULL. It waits while threads are stopped. A thread that is
+ * attached already gets PCSLOT_ERR_STATE. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_thread_attach(pcslot_transition **transitions, void *data);
 
 /* Undoes pcslot_thread_attach(). It waits while threads are stopped, and meanwhile counts as having
@@ -37,7 +38,7 @@ PCSLOT_API const volatile uint32_t *pcslot_safepoint_word(void);
 
 /* Between these two, which nest, the calling thread is stopped neither by a signal nor at a
  * safepoint. Use them around a fiber switch, and wherever code addresses are held where no walk
- * finds them. Signal-safe. */
+ * finds them. An end without a beginning does nothing. Signal-safe. */
 PCSLOT_API void pcslot_no_stop_begin(void);
 PCSLOT_API void pcslot_no_stop_end(void);
 
@@ -56,7 +57,7 @@ PCSLOT_API pcslot_status pcslot_native_enter(pcslot_bracket *bracket);
 PCSLOT_API pcslot_status pcslot_native_leave(pcslot_bracket *bracket);
 
 /* From anywhere inside a bracket, calls `function` as if outside it, so that it may run managed
- * code. Signal-safe. */
+ * code. Outside a bracket it gives PCSLOT_ERR_STATE. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_native_call_back(void (*function)(void *data), void *data);
 
 /* ---- For collectors ---- */
@@ -64,24 +65,27 @@ PCSLOT_API pcslot_status pcslot_native_call_back(void (*function)(void *data), v
 /* pcslot_stop_options.flags. Threads always stop at safepoints and in brackets. */
 /* Also stop them by a signal, wherever their stacks can be walked and rewritten. A thread that is
  * elsewhere (inside a tracer, in a prologue that no layout describes) is let go on and signalled
- * again. System calls that a handler interrupts in spite of SA_RESTART fail with EINTR. */
+ * again. System calls that a handler interrupts in spite of SA_RESTART fail with EINTR. On
+ * Windows, SuspendThread takes the signal's place. */
 #define PCSLOT_STOP_BY_SIGNAL 0x1u
-/* With the former: only in generated code. A collector that updates objects held in registers needs
- * this, as compilers do not say exactly when a prologue or an epilogue has moved a register. */
+/* With the former, and invalid without it: only in generated code. A collector that updates objects
+ * held in registers needs this, as compilers do not say exactly when a prologue or an epilogue has
+ * moved a register. */
 #define PCSLOT_STOP_IN_GENERATED 0x2u
 
 /* NULL, or all zero but for the size, stops all other attached threads cooperatively. */
 typedef struct pcslot_stop_options {
     size_t size;
     uint32_t flags;
-    uint32_t timeout_ms;  /* 0 means 10 s */
+    uint32_t timeout_ms;  /* 0 means 10 s; see also PCSLOT_FOREVER */
     pcslot_thread thread; /* if not 0, stop this one only */
 } pcslot_stop_options;
 
 /* The stopped threads. The calling thread is never one of them. */
 typedef struct pcslot_world pcslot_world;
 
-/* Chooses the signal, before it is first used. The default is SIGRTMAX - 3. Thread-safe. */
+/* Chooses the signal, before it is first used. The default is SIGRTMAX - 3. Windows has no
+ * signals, and gives PCSLOT_ERR_UNSUPPORTED. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_stop_signal_set(int signal);
 
 /* Stops threads. Collectors take turns, and one that waits for its turn is at a safepoint. With
@@ -92,7 +96,7 @@ PCSLOT_API pcslot_status pcslot_stop_signal_set(int signal);
 PCSLOT_API pcslot_status pcslot_world_stop(const pcslot_stop_options *options, pcslot_world **world,
                                            pcslot_thread *culprit);
 
-/* Any thread that is not stopped may call the next four, several at once. */
+/* Any thread that is not stopped may call the next three, several at once. */
 
 /* The number of stopped threads. Signal-safe. */
 PCSLOT_API size_t pcslot_world_count(const pcslot_world *world);
@@ -105,7 +109,8 @@ PCSLOT_API pcslot_thread pcslot_world_thread(const pcslot_world *world, size_t i
 PCSLOT_API pcslot_status pcslot_world_iter(const pcslot_world *world, size_t index,
                                            pcslot_iter *iter, uint32_t flags);
 
-/* Lets the threads go on. The world and its walks are no longer valid. Signal-safe. */
+/* Lets the threads go on. Any one thread that is not stopped calls it, once the others have done
+ * with the world and its walks, which are then no longer valid. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_world_resume(pcslot_world *world);
 
 PCSLOT_END_DECLS

@@ -53,7 +53,8 @@ static struct shelf *shelf_above(const pcslot_code_info *code, size_t place_size
         return NULL;
     }
     *shelf = (struct shelf){shelves, start, start + size, place_size, NULL};
-    for (uintptr_t at = start; at < shelf->end; at += place_size)
+    give(shelf, (struct place *)start);
+    for (uintptr_t at = start + place_size; at < shelf->end; at += place_size)
         give(shelf, (struct place *)at);
     return shelves = shelf;
 }

@@ -103,7 +103,7 @@ static bool add_entry(struct writer *w, uintptr_t begin, uintptr_t end, const st
     struct description d;
     if (begin < w->covered || !describe(row, &d))
         return false;
-    DWORD place = put(w, &d, sizeof d.info + (d.info.code_count + 1u) / 2 * 2 * sizeof *d.codes);
+    DWORD place = put(w, &d, pcs_unwind_info_size(&d.info));
     put(w, &w->parent, sizeof w->parent);
     if (w->entries)
         w->entries[w->count] = (RUNTIME_FUNCTION){(DWORD)begin, (DWORD)end, place};

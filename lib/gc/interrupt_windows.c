@@ -85,6 +85,7 @@ static void resume(struct pcs_suspension *s)
 static bool read_context(struct pcs_suspension *s)
 {
     const DWORD delivering = CONTEXT_EXCEPTION_REPORTING | CONTEXT_EXCEPTION_ACTIVE;
+    // NOLINTNEXTLINE(misc-redundant-expression): each part repeats the processor's bit
     s->context.ContextFlags = CONTEXT_FULL | CONTEXT_EXCEPTION_REQUEST;
     if (!GetThreadContext(s->thread, &s->context) ||
         (s->context.ContextFlags & delivering) == delivering)
@@ -101,7 +102,7 @@ static void write_context(struct pcs_suspension *s)
     const XMM_SAVE_AREA32 *vectors = &s->context.FltSave;
     DWORD changed = 0;
     if (memcmp(&s->context, &s->original, general) != 0)
-        changed |= CONTEXT_CONTROL | CONTEXT_INTEGER;
+        changed |= CONTEXT_CONTROL | CONTEXT_INTEGER; // NOLINT(misc-redundant-expression)
     if (memcmp(vectors, &s->original.FltSave, sizeof *vectors) != 0)
         changed |= CONTEXT_FLOATING_POINT;
     s->context.ContextFlags = changed;

@@ -112,8 +112,7 @@ static bool undo_chain(struct undoing *u, const struct pcs_module *module,
         const struct pcs_unwind_info *info = pcs_pe_at(module, place, sizeof *info);
         if (!info || (info->version != 1 && info->version != 2))
             return false;
-        size_t size =
-            sizeof *info + (info->code_count + 1u) / 2 * 2 * sizeof(struct pcs_unwind_code);
+        size_t size = pcs_unwind_info_size(info);
         if (!pcs_pe_at(module, place, size) ||
             !undo_codes(u, info, pc - module->start - function->BeginAddress))
             return false;

@@ -10,6 +10,7 @@ portable_tests = \
 	tests/portable/sample_stacks.c \
 	tests/portable/exceptions.cc \
 	tests/portable/fibers.c \
+	tests/portable/version.c \
 	tests/portable/walk.c \
 	tests/portable/world.c
 TESTS += $(portable_tests)

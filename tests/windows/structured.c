@@ -143,6 +143,45 @@ static NOINLINE void collects_when_unwound(void)
     NO_TAIL_CALL();
 }
 
+/* ---- A thread is not preempted while the dispatcher has copies of its return addresses ---- */
+
+static volatile int stage;
+
+static int wait_in_filter(void)
+{
+    for (stage = 1; stage == 1;)
+        sleep_ms(1);
+    return EXCEPTION_EXECUTE_HANDLER;
+}
+
+static void dispatch_slowly(void *data)
+{
+    CHECK_OK(pcslot_thread_attach(NULL, data));
+    __try {
+        raise_own();
+    } __except (wait_in_filter()) {
+        while (stage == 2)
+            sleep_ms(1);
+    }
+}
+
+static void test_preemption(void)
+{
+    struct thread thread;
+    pcslot_world *world;
+    pcslot_stop_options options = {sizeof options, PCSLOT_STOP_BY_SIGNAL, 100, 0};
+    start_thread(&thread, dispatch_slowly, NULL);
+    while (!stage)
+        sleep_ms(1);
+    CHECK_STATUS(pcslot_world_stop(&options, &world, NULL), PCSLOT_ERR_TIMEOUT);
+    stage = 2;
+    options.timeout_ms = PCSLOT_FOREVER;
+    CHECK_OK(pcslot_world_stop(&options, &world, NULL));
+    CHECK_OK(pcslot_world_resume(world));
+    stage = 3;
+    join_thread(&thread);
+}
+
 /* ---- A handler moves the code that has faulted ---- */
 
 static const struct scrap storing =
@@ -172,6 +211,7 @@ int main(void)
     test_exception(raise_own, OWN_CODE);
     test_exception(touch, EXCEPTION_ACCESS_VIOLATION);
     test_longjmp();
+    test_preemption();
     CHECK(VirtualProtect(page, 1, PAGE_NOACCESS, &earlier));
     CHECK(catch_with_rbx(collects_when_unwound) == 10);
     CHECK(AddVectoredExceptionHandler(1, move_and_go_on));

@@ -25,6 +25,12 @@ struct pcs_unwind_code {
     uint8_t detail : 4;
 };
 
+/* With the codes. */
+PCS_INLINE size_t pcs_unwind_info_size(const struct pcs_unwind_info *info)
+{
+    return sizeof *info + ((info->code_count + 1u) & ~1u) * sizeof(struct pcs_unwind_code);
+}
+
 enum pcs_unwind_operation {
     PCS_UWOP_PUSH = 0,
     PCS_UWOP_ALLOC_LARGE = 1, /* words in 16 bits, or with the detail 1, bytes in 32 */
