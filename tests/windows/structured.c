@@ -21,6 +21,15 @@ static NOINLINE void touch(void)
     *(volatile char *)page = 1;
 }
 
+static bool sees_touch(void)
+{
+    void *pcs[64];
+    int count = pcslot_backtrace(pcs, COUNT(pcs));
+    while (count && (uintptr_t)pcs[count - 1] - (uintptr_t)touch >= 16)
+        count--;
+    return count;
+}
+
 static NOINLINE void with_cleanup(void (*bottom)(void))
 {
     CHECK_OK(pcslot_hook_return(OWN_SLOT(), count_report, NULL));
@@ -29,6 +38,7 @@ static NOINLINE void with_cleanup(void (*bottom)(void))
     } __finally {
         /* This runs below the unwinder, and for a fault below the dispatcher too. */
         cleanups += count_hooked() == 1;
+        CHECK(bottom != touch || !AbnormalTermination() || sees_touch());
     }
 }
 
@@ -113,13 +123,24 @@ __asm__(".text\n"
         "catch_with_rbx: push %rbx; .seh_pushreg %rbx\n"
         "  sub $32, %rsp; .seh_stackalloc 32; .seh_endprologue\n"
         "  mov $5, %ebx\n"
-        ".Ltry: call *%rcx; nop\n"
-        ".Lcatch: mov %rbx, %rax; add $32, %rsp; pop %rbx; ret\n"
-        ".seh_handler __C_specific_handler, @except, @unwind\n"
-        ".seh_handlerdata\n"
-        ".long 1; .rva .Ltry, .Lcatch; .long 1; .rva .Lcatch\n"
-        ".text\n"
+        "  call *%rcx; nop\n"
+        "caught: mov %rbx, %rax; add $32, %rsp; pop %rbx; ret\n"
+        ".seh_handler unwind_to_caught, @except\n"
         ".seh_endproc");
+
+extern const char caught[];
+
+/* It lets the unwinder work in the exception's own context, as libgcc's handler does. */
+EXCEPTION_DISPOSITION unwind_to_caught(EXCEPTION_RECORD *record, void *frame, CONTEXT *context)
+{
+    RtlUnwindEx(frame, (void *)caught, record, NULL, context, NULL);
+    return ExceptionContinueSearch;
+}
+
+static void touch_with_cleanup(void)
+{
+    with_cleanup(touch);
+}
 
 static void double_rbx(pcslot_iter *iter, void *slot)
 {
@@ -214,6 +235,9 @@ int main(void)
     test_preemption();
     CHECK(VirtualProtect(page, 1, PAGE_NOACCESS, &earlier));
     CHECK(catch_with_rbx(collects_when_unwound) == 10);
+    cleanups = 0;
+    CHECK(catch_with_rbx(touch_with_cleanup) == 5);
+    CHECK(reported(PCSLOT_UNWOUND, DEPTH + 1) && cleanups == 1);
     CHECK(AddVectoredExceptionHandler(1, move_and_go_on));
     CHECK(entry_of(add_scrap(&storing, 0))(page, NULL) == 9);
     return 0;
