@@ -7,12 +7,35 @@
 #include "os/posix/memory.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
-#define PROBE 0x7fffffffe000
-#define PROBE_LINE "\n7fffffffe000-7ffffffff000 --xp 00000000 00:00 0    [uprobes]\n"
+#include <sys/resource.h>
+
+#define PROBE 0x200000001000
+#define PROBE_LINE "\n200000001000-200000002000 --xp 00000000 00:00 0    [uprobes]\n"
 
 void show_help(void)
 {
     abort();
+}
+
+static void serve_text(const char *text)
+{
+    serve_as("maps", (struct input){(const uint8_t *)text, strlen(text)});
+}
+
+/* Neither a file's name nor a passing want of descriptors may decide the answer for good. */
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    (void)argc, (void)argv;
+    struct rlimit limit;
+    serve_text("200000000000-200000001000 r-xp 00000000 08:01 7    /a [uprobes]\n");
+    REQUIRE(!pcs_os_is_return_probe(PROBE - PAGE));
+    serve_text(PROBE_LINE);
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}) == 0);
+    REQUIRE(!pcs_os_is_return_probe(PROBE));
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &limit) == 0 && pcs_os_is_return_probe(PROBE));
+    return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

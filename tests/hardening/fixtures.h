@@ -71,7 +71,6 @@ static inline void count_hook(const pcslot_return *hook, pcslot_return_fn on_ret
     count_call(count);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter) */
 static inline void count_words(uintptr_t *low, uintptr_t *high, void *count)
 {
     *(size_t *)count += (size_t)(high - low);
