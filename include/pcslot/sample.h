@@ -63,7 +63,8 @@ typedef struct pcslot_sample {
 typedef struct pcslot_sample_frame {
     size_t size;
     uintptr_t pc;
-    /* The code object's start, or what was added to the addresses in the module's file. */
+    /* The code object's start, or what was added to the addresses in the module's file. On Windows
+     * that is the module's start. */
     uintptr_t base;
     /* The code object's name, or the module's path as the loader has it ("" for the main program).
      * NULL if the pc is in neither. It lies in the sample. */

@@ -43,6 +43,16 @@ void pcs_os_complain(const char *message);
 /* Copies memory that may be unmapped. Signal-safe. */
 bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size);
 
+/* For its backends, in a sandbox that refuses to make the copy. This can race with an unmapping. */
+PCS_INLINE bool pcs_probe_and_copy(void *to, uintptr_t from, size_t size)
+{
+    for (uintptr_t page = from & -(uintptr_t)PCS_PAGE; page < from + size; page += PCS_PAGE)
+        if (!pcs_os_readable((const void *)page))
+            return false;
+    memcpy(to, (const void *)from, size);
+    return true;
+}
+
 /* ---- For the jitdump and gdb sinks, so not on Windows ---- */
 
 /* Maps the file as code, which is how perf learns its name. */

@@ -90,6 +90,36 @@ static void full_disk(void)
     CHECK_OK(pcslot_events_stop());
 }
 
+static BOOL WINAPI refuse_to_read(HANDLE process, const void *from, void *to, SIZE_T size,
+                                  SIZE_T *done)
+{
+    CHECK(process == GetCurrentProcess() && from && to && size && !done);
+    SetLastError(ERROR_ACCESS_DENIED);
+    return FALSE;
+}
+
+static pcslot_status note_bytes(const pcslot_event *event, void *copied)
+{
+    if (event->kind == PCSLOT_EVENT_LOAD)
+        *(bool *)copied = event->bytes && memcmp(event->bytes, calling.bytes, calling.size) == 0;
+    return PCSLOT_OK;
+}
+
+/* As Wine does where it may not use ptrace. */
+static void bytes_in_a_sandbox(void)
+{
+    bool copied = false;
+    pcslot_sink sink;
+    pcslot_sink_desc desc = {
+        .size = sizeof desc, .flags = PCSLOT_SINK_BYTES, .event = note_bytes, .data = &copied};
+    REPLACE(ReadProcessMemory, refuse_to_read);
+    CHECK_OK(pcslot_sink_add(&desc, &sink));
+    CHECK_OK(pcslot_events_start(NULL));
+    CHECK_OK(pcslot_code_remove(add_scrap(&calling, 0)));
+    CHECK_OK(pcslot_sink_remove(sink));
+    CHECK(copied);
+}
+
 /* It knows nothing of the setting. */
 static void run_until_told(void)
 {
@@ -135,6 +165,7 @@ int main(int argc, char **argv)
     REPLACE(CreateFileW, create_privately);
     what_is_there();
     full_disk();
+    bytes_in_a_sandbox();
     attaching();
     return 0;
 }

@@ -49,16 +49,6 @@ void pcs_os_complain(const char *message)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-/* For a sandbox that refuses process_vm_readv. Unlike that, it can race with an unmapping. */
-static bool probe_and_copy(void *to, uintptr_t from, size_t size)
-{
-    for (uintptr_t page = from & -(uintptr_t)PCS_PAGE; page < from + size; page += PCS_PAGE)
-        if (!pcs_os_readable((const void *)page))
-            return false;
-    memcpy(to, (const void *)from, size);
-    return true;
-}
-
 bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size)
 {
     int saved_errno = errno;
@@ -66,7 +56,7 @@ bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size)
     struct iovec remote = {(void *)from, size};
     long count = syscall(SYS_process_vm_readv, getpid(), &local, 1ul, &remote, 1ul, 0ul);
     bool copied =
-        count < 0 && errno != EFAULT ? probe_and_copy(to, from, size) : (size_t)count == size;
+        count < 0 && errno != EFAULT ? pcs_probe_and_copy(to, from, size) : (size_t)count == size;
     errno = saved_errno;
     return copied;
 }

@@ -70,7 +70,8 @@ void pcs_os_complain(const char *message)
 bool pcs_os_copy_checked(void *to, uintptr_t from, size_t size)
 {
     DWORD saved_error = GetLastError();
-    bool copied = ReadProcessMemory(GetCurrentProcess(), (const void *)from, to, size, NULL);
+    bool copied = ReadProcessMemory(GetCurrentProcess(), (const void *)from, to, size, NULL) ||
+                  (GetLastError() == ERROR_ACCESS_DENIED && pcs_probe_and_copy(to, from, size));
     SetLastError(saved_error);
     return copied;
 }

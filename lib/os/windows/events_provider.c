@@ -1,5 +1,6 @@
 /* An ETW provider. The system calls on_control on a thread of its own, and also from inside
- * EventRegister, before there is a handle to write with. EventUnregister waits for such a call. */
+ * EventRegister, before there is a handle to write with. EventUnregister may wait for such a call.
+ */
 #include "os/provider.h"
 
 #include <windows.h>
@@ -112,11 +113,21 @@ static ULONG size_of(const void *metadata)
     return *(const uint16_t *)metadata;
 }
 
+static bool is_in_call(struct pcs_provider *provider)
+{
+    AcquireSRWLockExclusive(&provider->lock);
+    bool in_call = provider->calls;
+    ReleaseSRWLockExclusive(&provider->lock);
+    return in_call;
+}
+
 static DWORD WINAPI unregister(void *data)
 {
     struct pcs_provider *provider = data;
     if (provider->handle)
         EventUnregister(provider->handle);
+    for (unsigned round = 0; is_in_call(provider); round++)
+        pcs_os_pause(round);
     free(provider->held_back);
     free(provider);
     return 0;
@@ -208,9 +219,8 @@ void pcs_os_provider_close(struct pcs_provider *provider)
 {
     AcquireSRWLockExclusive(&provider->lock);
     provider->closed = true;
-    bool in_call = provider->calls;
     ReleaseSRWLockExclusive(&provider->lock);
-    if (in_call)
+    if (is_in_call(provider))
         QueueUserWorkItem(unregister, provider, WT_EXECUTELONGFUNCTION);
     else
         unregister(provider);
