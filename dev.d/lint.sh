@@ -4,13 +4,15 @@
 
 # tidy FILE: clang-tidy, with the compiler's own warnings as well.
 tidy() {
-    local flags=(-D_GNU_SOURCE -Iinclude -Itests -Ilib -Ibuild/strict-clang)
+    local flags=(-D_GNU_SOURCE -Iinclude -Ibuild/strict-clang)
     case $1 in
     *.cc) flags+=(-std=c++17) ;;
     *) flags+=(-std=c11) ;;
     esac
     case $1 in
-    lib/* | compat/*) flags+=(-Wall -Wextra -Wshadow -Wconversion -Wmissing-prototypes -Werror) ;;
+    lib/* | compat/*) flags+=(-Ilib -Wall -Wextra -Wshadow -Wconversion -Wmissing-prototypes -Werror) ;;
+    tests/windows/*) flags+=(-Itests -Ilib -fms-extensions) ;;
+    *) flags+=(-Itests -Ilib) ;;
     esac
     case $1 in
     *windows* | *win64*)
