@@ -48,7 +48,8 @@ echo "2. Under uftrace with PCSLOT_RESOLVE=off. uftrace returns to the addresses
 if run env PCSLOT_RESOLVE=off "${record[@]}" "$minivm" "$program"; then
     unexpected "this run should have failed"
 fi
-grep '^minivm: returned into the poisoned' "$work/err" | indent ||
+# On aarch64 a walk meets uftrace's trampoline first, and stops the program before that.
+grep -E '^minivm: (returned into the poisoned|cannot leave .*UNKNOWN_TRAMPOLINE)' "$work/err" | indent ||
     unexpected "this run failed for another reason"
 
 echo

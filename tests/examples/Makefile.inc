@@ -1,5 +1,5 @@
 minivm_tests = tests/examples/minivm.sh tests/examples/minivm_errors.sh
-if X86_64_POSIX
+if OS_POSIX
 minivm_tests += tests/examples/minivm_traced.sh
 endif
 if ARCH_AARCH64

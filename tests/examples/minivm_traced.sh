@@ -2,7 +2,19 @@
 # minivm gives known results under the real uftrace, and fails there with resolution off.
 # shellcheck source=examples/minivm_common.sh
 . "$(dirname "$0")/minivm_common.sh"
-need uftrace
+signed=${#protection[@]} tree=$builddir
+need_uftrace
+
+# uftrace needs C that does not sign its return addresses. Generated code still signs its own.
+if [ "$signed" != 0 ]; then
+    tree=$work minivm=$work/examples/minivm/minivm
+    mkdir -p examples/minivm/{posix,"$arch"}
+    for file in "$srcdir"/examples/minivm/{,posix/,"$arch"/}*.c; do
+        compile "$CC" "${file#"$srcdir"/}.o" -c -pg "$file"
+    done
+    build "$CC" "$minivm" examples/minivm/{,*/}*.o
+fi
+
 # uftrace preloads its library ahead of ASan's.
 export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}verify_asan_link_order=0
 record=(uftrace record --no-event -d trace)
@@ -30,13 +42,16 @@ control() {
         fail "$program $* works under uftrace with resolution off"
     fi
     # The stale address that uftrace puts back is met by a return, or first by the next walk. And a
-    # walk that has to jump over uftrace's trampoline cannot tell where registers were saved.
-    grep -Eq '^minivm: (returned into the poisoned|.*PCSLOT_ERR_UNKNOWN_(CODE|REGISTER))' err ||
+    # walk that has to jump over uftrace's trampoline cannot tell where registers were saved. On
+    # aarch64, recording an exit takes a walk, and so fails sooner.
+    grep -Eq '^minivm: (returned into the poisoned|.*_UNKNOWN_(CODE|REGISTER)|cannot leave)' err ||
         fail "the control said: $(<err)"
     echo "ok: $program $* fails with resolution off"
 }
 
-for program in "$programs"/*.mini; do
+chosen=("$programs"/*.mini)
+natively 'most programs: too slow' || chosen=("$programs"/{deoptimise,fibers}.mini)
+for program in "${chosen[@]}"; do
     # uftrace cannot follow fibers, except with -e, where it hooks nothing.
     if grep -q 'fiber(' "$program"; then
         runs "$program" "${record[@]}" -e "$minivm"
@@ -53,6 +68,6 @@ for program in "$programs"/*.mini; do
 done
 control "$programs/generations.mini" --generational --stress
 
-bash "$srcdir/examples/minivm/demo.sh" "$builddir" >demo || fail "the demo: $(<demo)"
+bash "$srcdir/examples/minivm/demo.sh" "$tree" >demo || fail "the demo: $(<demo)"
 awk '$1 == "square" && $3 == "uftrace" && $4 != $5 { moved = 1 } END { exit !moved }' demo ||
     fail "the demo's table shows no hooked frame that moved: $(<demo)"

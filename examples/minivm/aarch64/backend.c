@@ -316,10 +316,16 @@ void codegen_poison(uint8_t *start, size_t size)
         memcpy(start + offset, &trap, sizeof trap);
 }
 
-/* In such pages, an indirect branch must arrive at a landing pad. A return need not. */
+/* In such pages, an indirect branch must arrive at a landing pad. A return need not, but uftrace
+ * returns by a branch. So they are used only if the C is protected too, which uftrace cannot trace.
+ */
 unsigned codegen_page_protection(void)
 {
-    return getauxval(AT_HWCAP2) & HWCAP2_BTI ? PROT_BTI : 0;
+#ifdef __ARM_FEATURE_BTI_DEFAULT
+    if (getauxval(AT_HWCAP2) & HWCAP2_BTI)
+        return PROT_BTI;
+#endif
+    return 0;
 }
 
 /* The thread that moved the code has flushed it from every core's instruction cache, but that does
