@@ -9,6 +9,12 @@ need_static_libraries() {
     [ -f "$libdir/libpcslot.a" ] || skip "the static libraries were not built"
 }
 
+# need_glibc WHY
+need_glibc() {
+    echo '#include <gnu/libc-version.h>' >glibc.c
+    compile "$CC" glibc.i -E glibc.c 2>/dev/null || skip "$1"
+}
+
 # covers_all LOG: each exported function is named on a line of LOG that starts with "covers".
 covers_all() {
     {

@@ -4,6 +4,7 @@
 # shellcheck source=hardening/common.sh
 . "$(dirname "$0")/common.sh"
 need_static_libraries
+need_glibc "it stands in for glibc's malloc"
 [[ $build_cflags != *-flto* ]] || skip "link-time optimisation hides the library's allocator"
 
 compile "$CC" traced.so -O2 -shared -fPIC -Wl,--build-id "$here/traced.c"

@@ -3,6 +3,7 @@
 # shellcheck source=hardening/common.sh
 . "$(dirname "$0")/common.sh"
 need_static_libraries
+need_glibc "musl unloads nothing"
 
 # plug_in NAME ARCHIVE ARGUMENT...: a shared object that exports all of a static library.
 plug_in() {
