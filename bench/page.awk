@@ -37,7 +37,9 @@ function print_script(name,    t, found) {
     for (t = 1; t <= tables; t++)
         if (script_of[t] == name && ++found)
             print_table(t)
-    if (!found)
+    if (!found && name == "windows")
+        print "\nThis run had no Windows build."
+    else if (!found)
         give_up(FILENAME " wants the figures of " name ", and there are none")
 }
 

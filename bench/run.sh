@@ -23,6 +23,15 @@ describe_machine() {
         python3 "$(python3 --version | cut -d ' ' -f 2)"
 }
 
+# In the cross build beside this one, under Wine.
+run_windows() (
+    cd "$builddir/../windows"
+    # shellcheck source=/dev/null
+    . ./environment
+    MAKEFLAGS='' make -s -j"$(nproc)" libpcslot.la >/dev/null
+    bash "$srcdir/bench/windows.sh" --full | tr -d '\r'
+)
+
 run_all() {
     local script
     describe_machine
@@ -30,6 +39,10 @@ run_all() {
         printf '\n# %s\n' "$(basename "$script" .sh)"
         bash "$srcdir/$script" --full
     done
+    if [ -f "$builddir/../windows/environment" ]; then
+        printf '\n# windows\n'
+        run_windows
+    fi
 }
 
 # A script that runs each row in a process of its own prints the same heading for each.
@@ -70,6 +83,10 @@ case ${1:-} in
     ;;
 --write)
     write_manual
+    ;;
+windows)
+    [ -f "$builddir/../windows/environment" ] || fail "run ./dev check windows first"
+    run_windows
     ;;
 *)
     [ -f "$srcdir/bench/$1.sh" ] || fail "there is no benchmark '$1'. These are: $BENCH_SCRIPTS"
