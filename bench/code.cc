@@ -1,6 +1,6 @@
 /* The registry of code objects beside std::map and libgcc's __register_frame, and what code events
- * add to it. The addresses are never run. Times are the thread's CPU time, and each is the best of
- * several rounds, so every contender has its memory from the first. */
+ * add to it. The addresses are never run. Times are the thread's CPU time, and each is the better
+ * of two rounds, so every contender has its memory from the first. */
 #include "check.h"
 extern "C" {
 #include "bench.h"
@@ -228,7 +228,7 @@ template <class contender> void run_round(const scenario &s, times &best)
 
 int rounds()
 {
-    return quick ? 1 : 3;
+    return quick ? 1 : 2;
 }
 
 std::string in_words(size_t count)
