@@ -66,6 +66,10 @@ for page in "${pages[@]}"; do
     check_names "$page"
 done
 
+for page in "$srcdir"/docs/*.md; do
+    grep -qF "(docs/${page##*/})" "$srcdir/README.md" || fail "README.md does not list ${page##*/}"
+done
+
 left_out=
 for file in code/*; do
     check_code "$file"
