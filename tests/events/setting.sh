@@ -59,8 +59,10 @@ says 'libpcslot: the jitdump sink has stopped: a file could not be created or wr
 printf 'limit\nadd f\n' | PCSLOT_EVENTS=jitdump ./plain >/dev/null 2>err || fail "status $? from a complaint"
 
 # The library's thread keeps no process alive.
-run jitdump 'add survivor' leave
-grep -q survivor "jit-$pid.dump" || fail "no function after pthread_exit"
+if natively "being the last thread: the emulator's own never ends"; then
+    run jitdump 'add survivor' leave
+    grep -q survivor "jit-$pid.dump" || fail "no function after pthread_exit"
+fi
 
 cp "$libdir/libpcslot.so" second.so
 run perfmap 'load ./second.so' 'add once' threads
