@@ -39,5 +39,5 @@ for compiler in 'g++ -O0' 'clang++ -O0' 'clang++ -O2' 'g++ -O2'; do
     expect ok ./with-libunwind plain
 done
 
-interposed=$(nm -D --defined-only "$libdir/libpcslot.so" | grep -iv ' pcslot_' || true)
+interposed=$(nm -D --defined-only "$libdir/libpcslot.so" | grep -iv ' pcslot_\|@PCSLOT_GDB$' || true)
 [ -z "$interposed" ] || fail "the library exports: $interposed"
