@@ -274,7 +274,10 @@ int main(int argc, char **argv)
     play_if_child(argv, &exits);
     play_if_child(argv, &leaves);
     CHECK(ends_well(start_child(&exits)));
-    CHECK(ends_well(start_child(&leaves)));
+    if (getenv("PCSLOT_TEST_EMULATOR"))
+        puts("not the last thread's exit: the emulator has a thread of its own");
+    else
+        CHECK(ends_well(start_child(&leaves)));
     caller = add_scrap(&calling, 0);
     spinner = add_scrap(&spinning, 256);
     contents();
