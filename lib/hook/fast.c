@@ -6,7 +6,7 @@
 #include "arch/shortcut.h"
 #include "hook/hook.h"
 
-_Static_assert(PCS_SHORTCUT_PAIRED == PCS_RECORD_PAIRED, "the flag goes into the record as it is");
+_Static_assert(PCS_RECORD_PAIRED >> PCS_SHORTCUT_PAIRED_BIT == 1, "a record takes the same flag");
 
 /* A taken branch costs as much as several instructions, so the usual case must be a straight line.
  */
@@ -214,6 +214,7 @@ struct pcs_detour
 pcs_hook_fire(uintptr_t *slot)
 {
 #if PCS_SANITIZED
+    (void)fire_quickly;
     struct firing firing;
     firing.slot = slot;
     pcs_keep_all(&firing, fire_kept);
