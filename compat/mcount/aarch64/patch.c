@@ -100,7 +100,7 @@ static pcslot_status step_thunk(const pcslot_frame *frame, pcslot_step *step, vo
     (void)data;
     size_t next = frame->pc % THUNK_SIZE / sizeof(uint32_t);
     step->caller_sp = frame->sp + (next > PUSH && next <= POP ? PCS_THUNK_FRAME : 0);
-    step->return_slot = step->saved[PCSLOT_AARCH64_LR];
+    step->return_slot = pcslot_frame_register(frame, PCSLOT_AARCH64_LR);
     return PCSLOT_OK;
 }
 
