@@ -1,8 +1,8 @@
 /* libpcslot-mcount (pkg-config pcslot-mcount): entry stubs for code built with -pg, -pg -mfentry or
- * -fpatchable-function-entry=5, and for generated code. A tracer supplies two callbacks.
+ * -fpatchable-function-entry, and for generated code. A tracer supplies two callbacks.
  *
- * The stubs and their return hooks keep every register, the flags and errno. While a callback runs,
- * its thread traces nothing, so callbacks may call instrumented code. */
+ * The stubs and their return hooks keep every register, the flags, errno and GetLastError(). While
+ * a callback runs, its thread traces nothing, so callbacks may call instrumented code. */
 #ifndef PCSLOT_MCOUNT_H
 #define PCSLOT_MCOUNT_H
 
@@ -51,16 +51,18 @@ PCSLOT_API pcslot_status pcslot_mcount_attach(const pcslot_mcount_tracer *tracer
  * callbacks in progress. After PCSLOT_OK none runs again, and the tracer may be unloaded: calls
  * open on other stacks end unreported. After PCSLOT_ERR_TIMEOUT no new callback starts; call it
  * again. Gives PCSLOT_ERR_STATE from inside a callback or with no tracer, and
- * PCSLOT_ERR_UNSUPPORTED if there are threads and the system refuses membarrier. A timeout of 0
+ * PCSLOT_ERR_UNSUPPORTED if there are threads and Linux refuses membarrier. A timeout of 0
  * means 10 seconds, and PCSLOT_FOREVER none. Thread-safe. */
 PCSLOT_API pcslot_status pcslot_mcount_detach(uint32_t timeout_ms);
 
 /* The next two give the saved copy of an argument, which the function receives after the callback.
- * With clang's plain -pg the function has taken its arguments already: writing has no effect, and
- * only those on the stack are sure to be intact. */
+ * With clang's plain -pg on x86-64 the function has taken its arguments already: writing has no
+ * effect, and only those on the stack are sure to be intact. With -pg on aarch64 both give NULL. */
 
 /* Integer or pointer argument `index`, from 0: the argument registers, then the words on the stack.
- * It touches general registers only. Signal-safe. */
+ * The registers are rdi, rsi, rdx, rcx, r8 and r9 on x86-64 Linux; rcx, rdx, r8 and r9 on Windows;
+ * and x0 to x7 on aarch64, where generated code's further arguments give NULL. It touches general
+ * registers only. Signal-safe. */
 PCSLOT_API uintptr_t *pcslot_mcount_argument(pcslot_mcount_entry *entry, unsigned index);
 
 /* A vector register at the processor's full width; NULL if there is no such register, or with
@@ -73,8 +75,10 @@ PCSLOT_API void *pcslot_mcount_vector(pcslot_mcount_entry *entry, unsigned numbe
  * run them. They start switched off. Stores the number of patched entries in the process, if
  * `count` is not NULL. After an error the other modules have been patched all the same:
  *   PCSLOT_ERR_IO           a module's file is gone or is not the one loaded
- *   PCSLOT_ERR_UNSUPPORTED  some entries are not five bytes of nops, or membarrier is refused
- *   PCSLOT_ERR_PERMISSION   /proc/self/mem cannot be written
+ *   PCSLOT_ERR_UNSUPPORTED  some entries are not the right nops, or membarrier is refused
+ *   PCSLOT_ERR_PERMISSION   the system does not let the code be changed
+ *   PCSLOT_ERR_NO_MEMORY    there is no free address range within an entry's reach
+ * The next call finishes what an error has left half done.
  * Thread-safe. */
 PCSLOT_API pcslot_status pcslot_mcount_patch(size_t *count);
 
@@ -88,8 +92,8 @@ PCSLOT_API void pcslot_mcount_switch_all(int on);
 /* ---- Generated code ---- */
 
 /* The address of the stub for generated code. Call it after the prologue, where the code's layout
- * holds, with the address of the function's return slot in r11. The stack needs no alignment, and
- * nothing below sp is kept. Signal-safe. */
+ * holds, with the address of the function's return slot in r11, or in x17 on aarch64. On x86-64 the
+ * stack needs no alignment, and on Windows no home area. Nothing below sp is kept. Signal-safe. */
 PCSLOT_API uintptr_t pcslot_mcount_stub(void);
 
 PCSLOT_END_DECLS
