@@ -15,8 +15,7 @@ windows_build() {
     # shellcheck source=/dev/null
     . "$root/build/windows/environment"
     start_wine &
-    configure windows --host=x86_64-w64-mingw32
-    make libpcslot.la >make.log
+    build windows --host=x86_64-w64-mingw32
     wait $!
 }
 
@@ -31,5 +30,5 @@ start_wine() {
 lane_windows() {
     windows_build
     # shellcheck disable=SC2016 # make expands it
-    make check-TESTS TESTS='$(WINDOWS_TESTS)' check_PROGRAMS= check_LTLIBRARIES= check_DATA=
+    run_tests TESTS='$(WINDOWS_TESTS)' check_PROGRAMS= check_LTLIBRARIES= check_DATA=
 }

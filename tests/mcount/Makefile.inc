@@ -5,6 +5,7 @@ mcount_tests = \
 	tests/mcount/stubs.sh \
 	tests/mcount/threads.sh
 TESTS += $(mcount_tests)
+WINDOWS_TESTS += tests/mcount/patching_windows.sh tests/mcount/stubs.sh
 ASAN_TESTS += tests/mcount/threads.sh
 TSAN_TESTS += tests/mcount/threads.sh
 
@@ -17,13 +18,22 @@ EXTRA_DIST += $(mcount_tests) \
 	tests/mcount/interrupted.c \
 	tests/mcount/memory.c \
 	tests/mcount/modules.c \
+	tests/mcount/pairing.c \
 	tests/mcount/patching.c \
+	tests/mcount/patching_aarch64.h \
+	tests/mcount/patching_windows.c \
+	tests/mcount/patching_windows.sh \
+	tests/mcount/patching_x86_64.h \
 	tests/mcount/plugin.c \
 	tests/mcount/program.c \
 	tests/mcount/read_trace.py \
-	tests/mcount/registers.S \
 	tests/mcount/registers.c \
+	tests/mcount/registers_aarch64.S \
+	tests/mcount/registers_win64.S \
+	tests/mcount/registers_x86_64.S \
 	tests/mcount/single_step.c \
+	tests/mcount/state_aarch64.h \
+	tests/mcount/state_x86_64.h \
 	tests/mcount/traced.c \
 	tests/mcount/traced.h \
 	tests/mcount/unload.c

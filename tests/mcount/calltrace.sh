@@ -5,6 +5,12 @@
 here=$srcdir/tests/mcount
 need gcc clang python3 objcopy
 calltrace=(bash "$srcdir/examples/calltrace/calltrace.sh" "$builddir")
+# The script would preload the libraries into the emulator.
+[ -z "$emulator" ] ||
+    calltrace=(env "$preload=$libdir/libpcslot-mcount.so:$builddir/examples/calltrace/.libs/calltrace.so")
+binary='pro"gram' fentry=-mfentry objcopy=objcopy
+[ "$arch" != aarch64 ] || fentry=''
+[ -z "$emulator" ] || binary=program objcopy=$host-objcopy
 read_trace=(python3 "$here/read_trace.py")
 unset CALLTRACE_OUTPUT CALLTRACE_MEGABYTES
 
@@ -23,12 +29,12 @@ parent="3946 fib returned
 3 threads, 0 dropped"
 child=$'3 fib returned\n1 main returned\n1 threads, 0 dropped'
 
-for compiler in 'gcc -pg' 'clang -pg -mfentry' 'gcc -fpatchable-function-entry=5'; do
+for compiler in 'gcc -pg' "clang -pg $fentry" 'gcc -fpatchable-function-entry=5'; do
     compile "$compiler" program.o -c "$here/program.c"
-    objcopy --redefine-sym "renamed=$name" program.o
-    compile "$CC" 'pro"gram' program.o
+    "$objcopy" --redefine-sym "renamed=$name" program.o
+    compile "$CC" "$binary" program.o
     start=${EPOCHREALTIME/[.,]/}
-    "${calltrace[@]}" './pro"gram' &
+    "${calltrace[@]}" "./$binary" &
     wait $! || fail "the program failed"
     elapsed=$((${EPOCHREALTIME/[.,]/} - start))
     expect "$parent" "${read_trace[@]}" calltrace.$!.json nap 19000 $elapsed
@@ -41,14 +47,14 @@ done
 says() {
     local message=$1
     shift
-    env "$@" "${calltrace[@]}" './pro"gram' many 2>err || fail "the program failed with $*"
+    env "$@" "${calltrace[@]}" "./$binary" many 2>err || fail "the program failed with $*"
     grep -q "^calltrace: .*$message" err || fail "with $*: $(<err)"
 }
 export CALLTRACE_OUTPUT=trace.json CALLTRACE_MEGABYTES=1
 says 'not a positive number' CALLTRACE_MEGABYTES=1x
 says 'No such file' CALLTRACE_OUTPUT=absent/trace.json
 says 'No space left' CALLTRACE_OUTPUT=/dev/full
-objcopy --strip-all 'pro"gram'
+"$objcopy" --strip-all "$(elf "$binary")"
 says 'calls were dropped'
 "${read_trace[@]}" trace.json >summary
 awk '/ 0x[0-9a-f]+ returned$/ { calls += $1 } / dropped$/ { dropped = $3 }
@@ -64,9 +70,10 @@ expect '' "${calltrace[@]}" ./interrupted
 grep -q ' fib returned' summary || fail "an exit inside a callback lost the trace: $(<summary)"
 
 for program in "$srcdir"/tests/examples/minivm/{callbacks,deoptimise}.mini; do
-    minivm=("$builddir/examples/minivm/minivm" --stress --stats "$program")
+    minivm=("$(runnable "$builddir/examples/minivm/minivm")" --stress --stats "$program")
     expect "$("${minivm[@]}" 2>plain)" "${calltrace[@]}" "${minivm[@]}" 2>traced
-    sed -i 's/, hooked frames [0-9]*//' plain traced
+    # A stash holds its address unsigned.
+    sed -i -E 's/, (hooked|signed) frames [0-9]+//g' plain traced
     cmp plain traced || fail "minivm's counts differ under calltrace: $(<traced)"
     "${read_trace[@]}" trace.json >summary
     grep -qx "$(sed -E 's/^collections ([1-9][0-9]*),.*/\1/' plain) collect returned" summary ||

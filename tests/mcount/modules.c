@@ -1,4 +1,4 @@
-/* Patchable modules come and go. The script has built first.so, second.so and longer.so. */
+/* Patchable modules come and go. The script has built first.so, second.so and odd.so. */
 #include "counter.h"
 
 #include <dlfcn.h>
@@ -27,7 +27,7 @@ int main(void)
         CHECK_OK(pcslot_mcount_switch((uintptr_t)its_fib, 1));
         CHECK(its_fib(10) == 55 && counted(FIB_10_CALLS, FIB_10_CALLS));
     }
-    load("./longer.so");
+    load("./odd.so");
     CHECK_STATUS(pcslot_mcount_patch(&count), PCSLOT_ERR_UNSUPPORTED);
     CHECK(count == 0 && its_fib(10) == 55);
     load("./first.so");

@@ -5,6 +5,10 @@
 here=$srcdir/tests/mcount
 need gcc clang
 
+module=(-O2 -shared -fPIC "$here/traced.c")
+[ "$arch" != aarch64 ] || compile gcc guarded.so "${module[@]}" -fpatchable-function-entry=1 \
+    -mbranch-protection=standard -nostartfiles -Wl,-z,force-bti
+
 compile "$CC" patching.o -c "$here/patching.c"
 for compiler in gcc clang; do
     compile $compiler traced.o -O2 -fpatchable-function-entry=5 -c "$here/traced.c"
@@ -14,9 +18,14 @@ for compiler in gcc clang; do
     done
 done
 
-module=(-O2 -shared -fPIC "$here/traced.c")
 compile gcc first.so "${module[@]}" -fpatchable-function-entry=5
-compile clang second.so "${module[@]}" -fpatchable-function-entry=5 -fcf-protection
-compile clang longer.so "${module[@]}" -fpatchable-function-entry=7
+if [ "$arch" = aarch64 ]; then
+    compile clang second.so "${module[@]}" -fpatchable-function-entry=2 -mbranch-protection=none
+    echo '.section __patchable_function_entries, "aw"; .quad fib' >entry.s
+    compile gcc odd.so "${module[@]}" entry.s -Wa,--noexecstack
+else
+    compile clang second.so "${module[@]}" -fpatchable-function-entry=5 -fcf-protection
+    compile clang odd.so "${module[@]}" -fpatchable-function-entry=7
+fi
 build "$CC" modules "$here/modules.c" -lpcslot-mcount
 expect ok ./modules

@@ -5,13 +5,13 @@
 here=$srcdir/tests/mcount
 need gcc clang
 
-stubs=-lpcslot-mcount
+abi=$arch stubs=-lpcslot-mcount
 patchable=-fpatchable-function-entry=5
 entries=({gcc,clang}\ {-pg,'-pg -mfentry',$patchable})
 variants=(-O0 '-O2 -fcf-protection')
 if [ -n "$windows" ]; then
-    stubs=$libdir/libpcslot-mcount.dll.a
-    entries=({gcc,clang}' -pg -mfentry' "gcc $patchable")
+    abi=win64 stubs=$libdir/libpcslot-mcount.dll.a
+    entries=({gcc,'clang -fno-omit-frame-pointer'}' -pg -mfentry' "gcc $patchable")
     variants=(-O0 -O2)
 elif [ "$arch" = aarch64 ]; then
     entries=({gcc,clang}\ {-pg,-fpatchable-function-entry=1})
@@ -37,17 +37,18 @@ for entry in "${entries[@]}"; do
     done
     build "$CXX" exceptions exceptions.o traced.o "$stubs"
     expect ok ./exceptions
-    [ -z "$windows" ] || continue
+    # For aarch64, clang 14 gives prologues and epilogues no unwind information of their own.
+    [[ -z $windows && $arch:$entry != aarch64:clang* ]] || continue
     build "$CC" single_step single_step.o traced.o "$stubs"
     expect ok ./single_step
 done
 
-if [ "$arch$windows" = x86_64 ]; then
-build "$CC" registers "$here/registers.c" "$here/registers.S" "$stubs"
-expect ok ./registers
-fi
-if [ "$arch" = aarch64 ] && [ -n "$emulator" ]; then
-    expect ok env QEMU_CPU=cortex-a57 ./calls $arguments # no signing, landing pads or SVE
+build "$CC" registers "$here/registers.c" "$here/registers_$abi.S" "$stubs"
+on_each_cpu expect ok ./registers
+on_each_cpu expect ok ./calls "$arguments"
+if [ "$abi" = x86_64 ]; then
+    build "$CC" pairing -O1 "$here/pairing.c" traced.o "$stubs"
+    expect ok ./pairing
 fi
 if [ -z "$windows" ] && natively 'running out of memory: qemu-user ignores the limit'; then
     build "$CC" memory "$here/memory.c" traced.o "$stubs"
