@@ -11,3 +11,8 @@ compile "$CC" placed.so "${plugin[@]}" -Wl,-Ttext-segment=0x30000000
 build "$CC" loader -O2 "$here/loader.c" -ldl
 expect right ./loader ./a.so ./b.so ./c.so ./placed.so
 expect right ./loader ./placed.so ./a.so ./b.so ./c.so
+
+# The kernel leaves the gaps between a program's segments free, and the loader's too.
+compile "$CC" between.so "${plugin[@]}" -Wl,-Ttext-segment=0x500000
+build "$CC" gaps -O2 -no-pie -Wl,-z,separate-code,-z,max-page-size=0x200000 "$here/loader.c" -ldl
+expect right ./gaps ./a.so ./b.so ./c.so ./between.so

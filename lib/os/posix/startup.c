@@ -15,7 +15,14 @@ struct list {
     size_t capacity;
 };
 
-static const struct pcs_module *permanent; /* by address */
+/* The kernel leaves the gaps between segments free, so one module can lie inside another. */
+struct segment {
+    uintptr_t start;
+    uintptr_t end;
+    const struct pcs_module *module;
+};
+
+static const struct segment *permanent; /* by address */
 static _Atomic size_t permanent_count;
 static const void *main_headers;
 static struct pcs_span main_eh_frame; /* if the main program has no .eh_frame_hdr */
@@ -96,6 +103,29 @@ static void find_main_eh_frame(const struct pcs_module *main)
     close(fd);
 }
 
+static void sort_segments(struct pcs_module *modules, size_t count)
+{
+    size_t headers = 0;
+    for (size_t i = 0; i < count; i++)
+        headers += modules[i].header_count;
+    struct segment *sorted = pcs_os_map(headers * sizeof *sorted);
+    if (!sorted)
+        return;
+    size_t used = 0;
+    for (struct pcs_module *m = modules; m < modules + count; m++) {
+        m->permanent = true;
+        for (const pcs_phdr *h = NULL; (h = pcs_elf_header(m, PT_LOAD, h));) {
+            uintptr_t start = m->bias + h->p_vaddr;
+            size_t at = used++;
+            for (; at && sorted[at - 1].start > start; at--)
+                sorted[at] = sorted[at - 1];
+            sorted[at] = (struct segment){start, start + h->p_memsz, m};
+        }
+    }
+    permanent = sorted;
+    PCS_RELEASE(&permanent_count, used); /* pairs with pcs_startup_find */
+}
+
 static void list_permanent_modules(void)
 {
     struct list list = {0};
@@ -107,16 +137,7 @@ static void list_permanent_modules(void)
     size_t count = count_permanent(&list);
     if (count && !pcs_os_module_eh_frame_hdr(&list.modules[0]))
         find_main_eh_frame(&list.modules[0]);
-    for (size_t i = 0; i < count; i++) {
-        struct pcs_module module = list.modules[i];
-        module.permanent = true;
-        size_t at = i;
-        for (; at && list.modules[at - 1].start > module.start; at--)
-            list.modules[at] = list.modules[at - 1];
-        list.modules[at] = module;
-    }
-    permanent = list.modules;
-    PCS_RELEASE(&permanent_count, count); /* pairs with pcs_startup_find */
+    sort_segments(list.modules, count);
 }
 
 void pcs_startup_init(void)
@@ -138,7 +159,7 @@ const struct pcs_module *pcs_startup_find(uintptr_t address)
         else if (address >= permanent[middle].end)
             low = middle + 1;
         else
-            return &permanent[middle];
+            return permanent[middle].module;
     }
     return NULL;
 }
