@@ -4,7 +4,7 @@
 
 # These find modules, or have libunwind as their oracle or in their process.
 module_tests=(tests/package/{loader,main_job}.sh tests/walk/{modules,safety}.sh tests/mcount/patching.sh)
-libunwind_tests=(tests/unit/unit tests/hook/{backtraces,exceptions}.sh bench/walk.sh)
+libunwind_tests=(tests/unit/unit tests/hook/{backtraces,exceptions}.sh tests/walk/publish.sh)
 
 without_dl_find_object() {
     local prefix=$cache/libunwind-1.8
@@ -23,7 +23,8 @@ without_dl_find_object() {
         [[ $(ldd tests/unit/unit) == *"$prefix/lib/libunwind.so"* ]] || die "another libunwind is loaded"
     fi
     echo "libc: without _dl_find_object${prefix:+, and against libunwind 1.8}"
-    run_tests TESTS="${module_tests[*]} ${libunwind_tests[*]}" check_PROGRAMS= check_DATA=
+    only "${module_tests[@]}" "${libunwind_tests[@]}"
+    quietly bench.log bash "$root/bench/walk.sh" --quick same iterator
 }
 
 # only TEST...: runs these, and builds nothing for them.
