@@ -149,6 +149,12 @@ build() {
     compile "$@" -L"$libdir" -Wl,-rpath,"$libdir" -lpcslot
 }
 
+# Builds ./preloaded, which prints $LD_PRELOAD.
+build_preloaded() {
+    printf '#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(getenv("LD_PRELOAD")); }\n' >preloaded.c
+    compile "$CC" preloaded preloaded.c
+}
+
 # expect OUTPUT COMMAND...: the command succeeds and prints exactly this.
 expect() {
     local wanted=$1 got

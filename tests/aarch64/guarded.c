@@ -28,8 +28,13 @@ static void unguard(void)
     dl_iterate_phdr(protect, NULL);
 }
 
-__attribute__((constructor)) static void guard(void)
+/* With --wrap=main, this comes after the constructors of the compiler's library. */
+int real_main(int argc, char **argv) __asm__("__real_main");
+int guarded_main(int argc, char **argv) __asm__("__wrap_main");
+
+int guarded_main(int argc, char **argv)
 {
     dl_iterate_phdr(protect, (void *)PROT_BTI);
     CHECK(atexit(unguard) == 0);
+    return real_main(argc, argv);
 }

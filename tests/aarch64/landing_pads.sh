@@ -15,10 +15,11 @@ need_feature bti
 [ ${#protection[@]} != 0 ] || skip "the library was built without -mbranch-protection"
 export LD_BIND_NOW=1
 compile "$CC" guarded.o -c "$here/guarded.c"
+guarded=(guarded.o '-Wl,--wrap=main')
 
 build "$CC" unpadded "$here/unpadded.c"
 expect ok ./unpadded
-build "$CC" unpadded "$here/unpadded.c" guarded.o
+build "$CC" unpadded "$here/unpadded.c" "${guarded[@]}"
 status=0
 (./unpadded) 2>/dev/null || status=$?
 [ "$(kill -l $status)" = ILL ] || fail "landing pads are not enforced: status $status"
@@ -26,10 +27,10 @@ status=0
 for program in collection.c fibers.c exceptions.cc; do
     compiler=$CC
     [[ $program == *.c ]] || compiler=$CXX
-    build "$compiler" program -O2 "$srcdir/tests/hook/$program" guarded.o
+    build "$compiler" program -O2 "$srcdir/tests/hook/$program" "${guarded[@]}"
     expect ok ./program
 done
-build "$CC" threads -O2 "$srcdir/tests/gc/threads.c" guarded.o
+build "$CC" threads -O2 "$srcdir/tests/gc/threads.c" "${guarded[@]}"
 expect ok ./threads brackets
-build "$CC" faults -O2 "$srcdir/tests/gc/faults.c" guarded.o
+build "$CC" faults -O2 "$srcdir/tests/gc/faults.c" "${guarded[@]}"
 expect ok ./faults garbage_with_recovery

@@ -98,11 +98,13 @@ has_closed() {
 converse jitdump
 echo 'add early' >&3
 await grep -q early "jit-$pid.dump"
-printf 'fork\nadd young\n' >&3
-await has_lines 2
-child=$(tail -n 1 out)
-await grep -q young "jit-$child.dump"
-await grep -q early "jit-$child.dump"
+if natively 'a thread in a forked child: it crashes qemu-user'; then
+    printf 'fork\nadd young\n' >&3
+    await has_lines 2
+    child=$(tail -n 1 out)
+    await grep -q young "jit-$child.dump"
+    await grep -q early "jit-$child.dump"
+fi
 hang_up
 if grep -q young "jit-$pid.dump"; then fail "the child wrote to its parent's file"; fi
 

@@ -2,6 +2,7 @@
 # The pcslot command: run, buckets, its help, and its errors.
 # shellcheck source=sample/common.sh
 . "$(dirname "$0")/common.sh"
+only_natively 'it needs perf events, which the emulator lacks'
 need_command
 need_perf_events
 need man

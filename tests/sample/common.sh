@@ -15,15 +15,20 @@ build_subject() {
 }
 
 need_perf_events() {
+    [ -z "$emulator" ] || return 0 # see `cases`
     [ -x subject ] || build_subject
     ./subject has_perf || skip "perf events are not allowed here"
 }
 
-# cases PROGRAM: runs each case that the program lists, in a process of its own.
+# cases PROGRAM [PATTERN]: runs each case that the program lists, in a process of its own. Those that
+# match cannot make do with timers, which are all that an emulated program has.
 cases() {
     local name names
     names=$("$1")
     for name in $names; do
+        if [[ $name =~ ^(${2:-})$ ]] && ! natively "$name: it needs perf events, or threads and signals that the emulator gets wrong"; then
+            continue
+        fi
         expect passed "$1" "$name"
     done
 }
@@ -32,7 +37,7 @@ cases() {
 ends() {
     local wanted=$1 pattern=$2 status=0
     shift 2
-    timeout 60 "$@" >out 2>err || status=$?
+    timeout "$patience" "$@" >out 2>err || status=$?
     [ "$status" = "$wanted" ] || fail "status $status, not $wanted, from: $* ($(cat err))"
     grep -qE -- "$pattern" err || fail "no '$pattern' from: $* ($(cat err))"
     echo "ok: $*"

@@ -5,7 +5,15 @@
 
 #include FOR_CPU(functions)
 
-#define OPTIONS(...) ((pcslot_sampler_options){.interval_ns = PCSLOT_MIN_INTERVAL, __VA_ARGS__})
+#define OPTIONS(...) often((pcslot_sampler_options){.size = 0, __VA_ARGS__})
+
+/* The emulator has no perf events, and only timers on the wall clock are as fast. */
+static pcslot_sampler_options often(pcslot_sampler_options options)
+{
+    options.interval_ns = PCSLOT_MIN_INTERVAL;
+    options.flags |= emulated() ? PCSLOT_SAMPLER_WALL_TIME : 0;
+    return options;
+}
 
 DECLARE_BOUNDS(helper);
 DECLARE_BOUNDS(caller);

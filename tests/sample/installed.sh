@@ -7,10 +7,11 @@ build_subject
 
 cp -a "$builddir/tests/staged" root
 installed=$(realpath "$(dirname "$(find root -name libpcslot.so)")")
-pcslot=$(find root -type f -name pcslot)
+pcslot=$(runnable "$(find root -type f -name pcslot)" starts-others)
 [ -n "$(find root -path '*/man1/pcslot.1')" ] || fail "no manual page was installed"
 export LD_LIBRARY_PATH=$installed
 
-expect "$installed/libpcslot-v8.so" "$pcslot" run printenv LD_PRELOAD
-ends 0 samples "$pcslot" record -o profile -- ./subject work 200
+build_preloaded
+expect "$installed/libpcslot-v8.so" "$pcslot" run "$(elf ./preloaded)"
+ends 0 samples "$pcslot" record -o profile -- "$(elf ./subject)" work 200
 has profile ';large ' 3

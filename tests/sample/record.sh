@@ -2,6 +2,7 @@
 # pcslot record, on programs that do not know of it.
 # shellcheck source=sample/common.sh
 . "$(dirname "$0")/common.sh"
+only_natively 'it needs perf events, which the emulator lacks'
 need_command
 need_perf_events
 flamegraph=$(command -v flamegraph.pl || echo /usr/share/perl5/Devel/NYTProf/flamegraph.pl)

@@ -5,4 +5,4 @@
 need_perf_events
 
 build "$CC" sampler -O1 "$here/sampler.c"
-cases ./sampler
+cases ./sampler 'contents|rates|without_perf_events|(chosen|all)_threads|limits|callback|several_at_once|forked'

@@ -7,8 +7,7 @@ need python3
 traced_function=be_refused
 build "$CC" pg -O2 -pg "$here/moves.c"
 mkdir spoilt
-printf '#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(getenv("LD_PRELOAD")); }\n' >preloaded.c
-compile "$CC" preloaded preloaded.c
+build_preloaded
 
 # check UFTRACE-OPTION...
 check() {
