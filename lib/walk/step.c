@@ -142,8 +142,12 @@ pcslot_status pcs_walk_step_raw(struct pcs_walk *walk)
     if (!frame->pc && !interrupted)
         return PCSLOT_END;
     status = unwind(walk);
-    if (interrupted && frame->pc >= (uintptr_t)pcs_trampoline_detour &&
-        frame->pc < (uintptr_t)pcs_trampoline_end)
+    /* The trampoline's second instruction sets the link register. */
+    bool entering = PCS_LINK_REGISTER && interrupted && frame->pc - (uintptr_t)pcs_trampoline <= 4;
+    if (entering && status == PCSLOT_OK && *frame->return_slot != (uintptr_t)pcs_trampoline)
+        return PCSLOT_ERR_BUSY;
+    if (entering || (interrupted && frame->pc >= (uintptr_t)pcs_trampoline_detour &&
+                     frame->pc < (uintptr_t)pcs_trampoline_end))
         walk->busy_slot = (uintptr_t *)frame->caller_sp + PCS_SLOT_OFFSET;
     return status;
 }

@@ -52,6 +52,7 @@ pcslot_hooked_frame:
 pcs_trampoline:
     .cfi_startproc
     BTI_JC
+    adr x30, pcs_trampoline /* a tracer that jumps here leaves its own trampoline there */
     PUSH_RECORD
     sub sp, sp, #160
     LOW_REGISTERS stp
