@@ -34,6 +34,8 @@ int guarded_main(int argc, char **argv) __asm__("__wrap_main");
 
 int guarded_main(int argc, char **argv)
 {
+    /* The first attachment calls pthread_atfork, which is linked in and may have no pad. */
+    CHECK(pcslot_thread_attach(NULL, NULL) == PCSLOT_OK && pcslot_thread_detach() == PCSLOT_OK);
     dl_iterate_phdr(protect, (void *)PROT_BTI);
     CHECK(atexit(unguard) == 0);
     return real_main(argc, argv);

@@ -20,7 +20,9 @@ link() {
 }
 
 shared=(-L"$libdir" "-Wl,-rpath,$libdir" -lpcslot)
-for compiler in 'g++ -O0' 'clang++ -O0' 'clang++ -O2' 'g++ -O2'; do
+compilers=('g++ -O0' 'clang++ -O0' 'clang++ -O2' 'g++ -O2')
+natively 'two of four builds: they take too long' || compilers=('clang++ -O0' 'g++ -O2')
+for compiler in "${compilers[@]}"; do
     compile "$compiler" exceptions.o -std=c++17 -c "$here/exceptions.cc"
     compile "$compiler" unwinders.o -c "$here/unwinders.cc"
     link "$compiler" "${shared[@]}"

@@ -172,7 +172,7 @@ static NOINLINE void move_own_slot(struct ticket *tickets)
     for (size_t i = 0; i < COUNT(elsewhere); i++) {
         elsewhere[i] = *slot;
         CHECK_OK(pcslot_hooks_move(key, &elsewhere[i], sizeof *slot));
-        CHECK(!pcslot_resolve(slot) && *resolve_word(&elsewhere[i]) == caller);
+        CHECK(!pcslot_resolve(slot) && real_address_in(&elsewhere[i]) == caller);
         CHECK_OK(pcslot_hooks_move(&elsewhere[i], key, sizeof *slot));
     }
     CHECK(!tickets[1].reports);
@@ -185,13 +185,16 @@ static void test_copied_slot(void)
     CHECK(all_reported(tickets, 2, PCSLOT_RETURNED));
 }
 
-int main(void)
+/* An argument says that return addresses are not signed. A signature holds for one sp only. */
+int main(int argc, char **argv)
 {
+    (void)argv;
     watch_pages();
     give_words_frames();
     steadily(test_out_of_order);
     steadily(test_callback_that_changes_threads);
-    steadily(test_copied_stack);
+    if (!HAS_LINK_REGISTER || argc > 1)
+        steadily(test_copied_stack);
     steadily(test_copied_slot);
     puts("ok");
 }

@@ -5,13 +5,21 @@
 here=$srcdir/tests/hook
 need gcc clang
 
+compilers=('gcc -O0' 'gcc -O2' 'clang -O0' 'clang -O2')
+natively 'two of four builds: they take too long' || compilers=('gcc -O2' 'clang -O0')
+
 for program in calls collection fibers processes; do
-    for compiler in 'gcc -O0' 'gcc -O2' 'clang -O0' 'clang -O2'; do
+    for compiler in "${compilers[@]}"; do
         echo "$compiler"
         build "$compiler" $program "$here/$program.c"
         expect ok ./$program
     done
 done
+
+if [ "$arch" = aarch64 ]; then
+    build "$CC" unsigned -O2 -mbranch-protection=none "$here/fibers.c"
+    expect ok ./unsigned unsigned
+fi
 
 build "$CC" with-exceptions -O2 -fexceptions "$here/processes.c"
 expect ok ./with-exceptions

@@ -41,8 +41,10 @@ static bool hook_at_pad(ucontext_t *context)
     const pcslot_frame *frame;
     pcslot_hook hook = {.size = sizeof hook, .on_return = punch, .data = &added};
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
-    CHECK_OK(pcslot_iter_next(&iter, &frame));
-    CHECK_STATUS(pcslot_hook_frame(frame, &hook), PCSLOT_ERR_BUSY);
+    /* With a link register, the pad has no slot yet. */
+    CHECK_STATUS(pcslot_iter_next(&iter, &frame),
+                 HAS_LINK_REGISTER ? PCSLOT_ERR_UNKNOWN_REGISTER : PCSLOT_OK);
+    CHECK(HAS_LINK_REGISTER || pcslot_hook_frame(frame, &hook) == PCSLOT_ERR_BUSY);
     CHECK(pcslot_iter_next(&iter, &frame) < 0);
     interventions++;
     return false;

@@ -214,7 +214,8 @@ int main(void)
     char above[1 << 16];
     watch_pages();
     test_fork();
-    steadily(test_vfork);
+    if (natively("vfork: the emulator forks instead"))
+        steadily(test_vfork);
     test_alternate_stack(below, sizeof below);
     test_alternate_stack(above, sizeof above);
     steadily(test_thread_exit);

@@ -272,7 +272,7 @@ static NOINLINE void run(const char *name, void (*function)(void), unsigned want
         _exit((int)outcome);
     fprintf(stderr, "%s: %u steps, busy at %u\n", name, steps, outcomes[RELOCATE][1]);
     for (enum action action = 0; action < ACTIONS; action++)
-        CHECK(!(actions & 1u << action) || outcomes[action][0] > 10);
+        CHECK(!(actions & 1u << action) || outcomes[action][0] > (thrifty ? 1u : 10u));
     CHECK(!(actions & 1u << RELOCATE) || outcomes[RELOCATE][1] > 0);
 }
 

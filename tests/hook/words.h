@@ -36,10 +36,11 @@ struct word_walk {
 
 static inline const pcslot_frame *frame_of_word(struct word_walk *walk, const uintptr_t *word)
 {
+    const pcslot_walk_options at_call = {.size = sizeof at_call, .flags = PCSLOT_WALK_AT_CALL};
     const pcslot_frame *frame;
     walk->registers = (pcslot_registers){
         .size = sizeof walk->registers, .pc = WORD_CALLEE, .sp = (uintptr_t)word};
-    CHECK_OK(pcslot_iter_init_registers(&walk->iter, &walk->registers, NULL));
+    CHECK_OK(pcslot_iter_init_registers(&walk->iter, &walk->registers, &at_call));
     CHECK_OK(pcslot_iter_next(&walk->iter, &frame));
     return frame;
 }
@@ -70,6 +71,17 @@ static inline uintptr_t *resolve_word(uintptr_t *word)
         return pcslot_resolve(word);
     const pcslot_frame *frame = frame_of_word(&walk, word);
     return pcslot_iter_next(&walk.iter, &frame) == PCSLOT_OK ? frame->resolved_slot : NULL;
+}
+
+/* Also if that is in real code, whose frame is not there to be walked. */
+static inline uintptr_t real_address_in(uintptr_t *word)
+{
+    struct word_walk walk;
+    if (!HAS_LINK_REGISTER)
+        return *pcslot_resolve(word);
+    const pcslot_frame *frame = frame_of_word(&walk, word);
+    return pcslot_iter_next(&walk.iter, &frame) == PCSLOT_OK ? frame->pc
+                                                             : pcslot_iter_error_pc(&walk.iter);
 }
 
 #endif

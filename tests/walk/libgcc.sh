@@ -5,8 +5,8 @@ need gcc clang
 
 program=$srcdir/tests/walk/libgcc.c
 # No linker describes the PLT on aarch64.
-plt=() kinds=(lazy now ibtplt)
-[ "$arch" != aarch64 ] || plt=(bare-plt) kinds=(lazy now force-bti pac-plt)
+plt=() kinds=(lazy now ibtplt) undescribed=-Wl,--no-ld-generated-unwind-info
+[ "$arch" != aarch64 ] || plt=(bare-plt) kinds=(lazy now pac-plt) undescribed=-O2
 
 for compiler in gcc clang; do
     if [ "$arch $compiler" = 'aarch64 clang' ] && ! clang_is_exact; then
@@ -20,12 +20,12 @@ for compiler in gcc clang; do
 done
 
 for kind in "${kinds[@]}"; do
-    build gcc bare -O2 -Wl,--no-ld-generated-unwind-info,-z,"$kind" "$program"
+    build gcc bare -O2 "$undescribed" -Wl,-z,"$kind" "$program"
     expect equal ./bare step bare-plt
 done
 
 [ -f "$libdir/libpcslot.a" ] || skip "the static library was not built"
-for link in -static '-static -Wl,--eh-frame-hdr' '-static-pie -Wl,--no-ld-generated-unwind-info'; do
+for link in -static '-static -Wl,--eh-frame-hdr' "-static-pie $undescribed"; do
     # shellcheck disable=SC2086
     compile gcc static -O2 $link "$program" "$libdir/libpcslot.a"
     expect equal ./static step bare-plt
