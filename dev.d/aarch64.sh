@@ -57,7 +57,7 @@ aarch64_build() {
 
     local options='-O2 -g -mbranch-protection=standard' libraries=$sysroot/usr/lib/aarch64-linux-gnu
     build aarch64 --host=aarch64-linux-gnu CFLAGS="$options" CXXFLAGS="$options" \
-        CPPFLAGS="-isystem $sysroot/usr/include -isystem $sysroot/usr/include/aarch64-linux-gnu" \
+        CPPFLAGS="-idirafter $sysroot/usr/include -idirafter $sysroot/usr/include/aarch64-linux-gnu" \
         LDFLAGS="-L$libraries -Wl,-rpath-link,$libraries:$sysroot/lib/aarch64-linux-gnu"
 }
 

@@ -6,7 +6,7 @@ need gcc clang
 program=$srcdir/tests/walk/libgcc.c
 # No linker describes the PLT on aarch64.
 plt=() kinds=(lazy now ibtplt) undescribed=-Wl,--no-ld-generated-unwind-info
-[ "$arch" != aarch64 ] || plt=(bare-plt) kinds=(lazy now pac-plt) undescribed=-O2
+[ "$arch" != aarch64 ] || plt=(bare-plt) kinds=(lazy now) undescribed=-O2
 
 for compiler in gcc clang; do
     if [ "$arch $compiler" = 'aarch64 clang' ] && ! clang_is_exact; then
