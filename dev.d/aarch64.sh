@@ -77,7 +77,7 @@ lane_aarch64() {
     run_tests TESTS="${tests[*]}" LOG_COMPILER="$PCSLOT_TEST_EMULATOR -E LD_PRELOAD=$PCSLOT_TEST_EXEC" \
         bench_programs= >tests.log || status=1
     for test in "${tests[@]}"; do
-        sed -n "s|^left out: |&$test: |p" "${test%.sh}.log" 2>/dev/null | sort -u || true
+        sed -n "s|^left out: |&$test: |p" "${test%.*}.log" 2>/dev/null | sort -u || true
     done
     cat tests.log
     return $status

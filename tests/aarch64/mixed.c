@@ -8,7 +8,7 @@
 #include <dlfcn.h>
 
 #define DEPTH 60
-#define MAX_FRAMES (4 * DEPTH)
+#define MAX_FRAMES (4ul * DEPTH)
 
 typedef long (*below_fn)(uintptr_t *slot, void *caller);
 typedef long layer_fn(below_fn below);
