@@ -75,7 +75,7 @@ lane_aarch64() {
         fi
     done
     run_tests TESTS="${tests[*]}" LOG_COMPILER="$PCSLOT_TEST_EMULATOR -E LD_PRELOAD=$PCSLOT_TEST_EXEC" \
-        bench_programs= >tests.log || status=1
+        check_PROGRAMS="$(make -s list-test-programs)" check_LTLIBRARIES= >tests.log || status=1
     for test in "${tests[@]}"; do
         sed -n "s|^left out: |&$test: |p" "${test%.*}.log" 2>/dev/null | sort -u || true
     done

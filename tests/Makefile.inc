@@ -17,9 +17,11 @@ EXTRA_DIST += \
 	tests/step_aarch64.h \
 	tests/step_x86_64.h
 
-.PHONY: list-tests
+.PHONY: list-tests list-test-programs
 list-tests:
 	@echo $(TESTS)
+list-test-programs:
+	@echo $(filter tests/%,$(check_PROGRAMS))
 
 # What `make install` gives. It is made before any test runs, as installing relinks libraries in the
 # build tree, and moves them away meanwhile.
