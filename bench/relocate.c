@@ -27,7 +27,7 @@ static uintptr_t to_other_space(const pcslot_frame *frame, void *unused)
 static void move_by_pcslot(void)
 {
     frames = 0;
-    CHECK_OK(pcslot_relocate(to_other_space, NULL));
+    CHECK_OK(pcslot_relocate(NULL, to_other_space, NULL, NULL));
     CHECK(frames == DEPTH);
 }
 

@@ -18,7 +18,7 @@ static void scan(void)
     pcslot_iter iter;
     visited = 0;
     CHECK_OK(pcslot_iter_init(&iter, NULL));
-    CHECK_OK(pcslot_watermark_scan(watermark, &iter, visit, NULL));
+    CHECK_OK(pcslot_watermark_scan(watermark, &iter, visit, NULL, NULL));
 }
 
 static void full_scan(void)

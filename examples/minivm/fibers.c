@@ -24,8 +24,7 @@ static void run_fiber(void *data, void *stack, size_t stack_size)
     struct task *fiber = data;
     fiber->stack_limit = (uintptr_t)stack + stack_size / 2;
     /* So that the hooks on it, a watermark's or a redirection's, are not taken for a thread's. */
-    check(pcslot_stack_register(stack, stack_size, fiber, &fiber->registration),
-          "register a stack");
+    check(pcslot_stack_add(stack, stack_size, fiber, &fiber->registration), "register a stack");
     pcslot_no_stop_end();
     fiber->result = call_managed(fiber, fiber->function, &fiber->held);
     fiber->finished = true;
@@ -45,7 +44,7 @@ void fiber_free(struct task *fiber)
 {
     /* This comes first: it frees the hooks on frames that will never return. */
     if (fiber->registration)
-        check(pcslot_stack_release(fiber->registration), "release a stack");
+        check(pcslot_stack_remove(fiber->registration), "release a stack");
     context_free(fiber->context);
     task_free(fiber);
 }

@@ -52,7 +52,8 @@ static void scan_stack(struct task *task, pcslot_iter *iter)
     if (task->watermark) {
         /* It stops at the first frame that has not run since the last scan, and marks the top.
          * No frame behind the mark changes, as helpers never write to their callers' cells. */
-        check(pcslot_watermark_scan(task->watermark, iter, scan_frame, &scan), "scan a stack");
+        check(pcslot_watermark_scan(task->watermark, iter, scan_frame, &scan, NULL),
+              "scan a stack");
     } else {
         const pcslot_frame *frame;
         pcslot_status status;

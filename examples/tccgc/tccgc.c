@@ -124,7 +124,7 @@ static uintptr_t evacuate(const pcslot_frame *frame, void *data)
 
 static void collect(void)
 {
-    check(pcslot_relocate(evacuate, NULL), "cannot move code");
+    check(pcslot_relocate(NULL, evacuate, NULL, NULL), "cannot move code");
     for (script *s = scripts; s < scripts + SCRIPT_COUNT; s++) {
         if (!s->code)
             continue;

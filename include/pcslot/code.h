@@ -25,7 +25,7 @@ typedef struct pcslot_code_info {
     const char *name; /* may be NULL going in; coming out, valid until the object is removed */
     void *data;
     const pcslot_layout *layout;
-    pcslot_code code; /* coming out only; 0 for an object from a code map */
+    pcslot_code handle; /* coming out only; 0 for an object from a code map */
 } pcslot_code_info;
 
 /* Registers an object. The name is copied. `code` may be NULL. A range that is empty, or

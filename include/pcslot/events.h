@@ -23,7 +23,7 @@ typedef struct pcslot_runtime pcslot_runtime;
 typedef struct pcslot_script pcslot_script;
 
 #define PCSLOT_LOG_CODE 0x1u        /* the runtime takes part in the session */
-#define PCSLOT_LOG_INTERPRETED 0x2u /* and so does its PCSLOT_SOURCE_INTERPRETED code */
+#define PCSLOT_LOG_INTERPRETED 0x2u /* and so does its PCSLOT_CODE_INTERPRETED code */
 
 typedef struct pcslot_runtime_desc {
     size_t size;
@@ -73,7 +73,7 @@ typedef struct pcslot_line {
 
 /* pcslot_code_source.flags: the code stands for interpreted frames, as a function's own copy of the
  * interpreter's entry does. */
-#define PCSLOT_SOURCE_INTERPRETED 0x1u
+#define PCSLOT_CODE_INTERPRETED 0x1u
 
 /* Where a code object comes from. */
 typedef struct pcslot_code_source {
@@ -163,7 +163,7 @@ typedef enum pcslot_event_kind {
 } pcslot_event_kind;
 
 #define PCSLOT_EVENT_REPLAYED 0x100u    /* from a replay, or a load in place of a move */
-#define PCSLOT_EVENT_INTERPRETED 0x200u /* PCSLOT_SOURCE_INTERPRETED */
+#define PCSLOT_EVENT_INTERPRETED 0x200u /* PCSLOT_CODE_INTERPRETED */
 
 /* It and all that it points to are valid during the callback. The code itself may be gone. */
 typedef struct pcslot_event {

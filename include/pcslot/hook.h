@@ -15,7 +15,7 @@ PCSLOT_BEGIN_DECLS
 typedef enum pcslot_return_reason {
     PCSLOT_RETURNED = 0,
     PCSLOT_UNWOUND = 1,   /* an exception, pthread_exit or a cancellation is leaving the frame */
-    PCSLOT_ABANDONED = 2, /* the frame is gone: a longjmp skipped it, or its stack was released */
+    PCSLOT_ABANDONED = 2, /* the frame is gone: a longjmp skipped it, or its stack was removed */
     PCSLOT_UNHOOKED = 3,
     PCSLOT_PENDING = 4, /* only from pcslot_hook_each() */
     PCSLOT_RETURN_REASON_RANGE = 0x7fffffff
@@ -88,10 +88,10 @@ PCSLOT_API pcslot_status pcslot_unhook_stack(pcslot_iter *iter, pcslot_return_fn
  * stack stays walkable. Frames of other stacks must not return afterwards. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_hooks_abandon(void *low, size_t size);
 
-/* After frames were copied from [from, from + size) to `to`, moves their hooks along. The ranges
+/* After frames were copied from [low, low + size) to `to`, moves their hooks along. The ranges
  * may overlap. Hooks that the copy overwrote are reported as abandoned, at a time when the copied
  * frames cannot be walked. Signal-safe. */
-PCSLOT_API pcslot_status pcslot_hooks_move(void *from, void *to, size_t size);
+PCSLOT_API pcslot_status pcslot_hooks_move(void *low, size_t size, void *to);
 
 /* Calls `visit` for each hook on a slot, newest first, with PCSLOT_PENDING, the hook's own data and
  * `context`. Gives PCSLOT_ERR_NOT_FOUND if there is none. Signal-safe. */

@@ -26,8 +26,10 @@ typedef struct pcslot_reloc pcslot_reloc;
 typedef uintptr_t (*pcslot_reloc_fn)(const pcslot_frame *frame, void *data);
 
 /* Moves code for the calling stack in one call: begin, add the stack, prepare, commit. On an error
- * nothing has been written. Signal-safe. */
-PCSLOT_API pcslot_status pcslot_relocate(pcslot_reloc_fn visit, void *data);
+ * nothing has been written, and `error_address` gets what pcslot_reloc_error_address() would give.
+ * It and `options` may be NULL. Signal-safe. */
+PCSLOT_API pcslot_status pcslot_relocate(const pcslot_walk_options *options, pcslot_reloc_fn visit,
+                                         void *data, uintptr_t *error_address);
 
 /* Starts a transaction. End it with pcslot_reloc_commit() or pcslot_reloc_abort(). Signal-safe. */
 PCSLOT_API pcslot_status pcslot_reloc_begin(pcslot_reloc **reloc);

@@ -39,9 +39,10 @@ PCSLOT_API void pcslot_watermark_destroy(pcslot_watermark *watermark);
 
 /* Visits the frames that have run since the last scan, and then marks the top of the stack. It
  * trusts only a mark that the walk reaches, so after a longjmp past the mark it visits all frames.
- * If the walk fails, the mark stays as it was. Signal-safe. */
+ * `reached`, unless NULL, says whether it met one. A scan that ends well gives PCSLOT_OK; if the
+ * walk fails, the mark stays as it was. Signal-safe. */
 PCSLOT_API pcslot_status pcslot_watermark_scan(pcslot_watermark *watermark, pcslot_iter *iter,
-                                               pcslot_frame_fn visit, void *data);
+                                               pcslot_frame_fn visit, void *data, int *reached);
 
 /* Puts the mark on a frame, such as the first that a lazy collector has not fixed. A frame that is
  * not waiting for a callee to return gives PCSLOT_ERR_NOT_AT_CALL. Signal-safe. */

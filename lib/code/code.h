@@ -65,7 +65,7 @@ PCS_INLINE bool pcs_code_by_hint(uintptr_t address, pcslot_code_info *info)
     info->name = name;
     info->data = data;
     info->layout = layout;
-    info->code = state >> 32 << 32 | pcs_object_ref(object);
+    info->handle = state >> 32 << 32 | pcs_object_ref(object);
     return true;
 }
 

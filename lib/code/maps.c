@@ -39,7 +39,7 @@ bool pcs_code_maps_lookup(uintptr_t address, pcslot_code_info *info)
         if (found && address - answer.start < answer.length) {
             answer.size = info->size;
             answer.name = answer.name ? answer.name : "";
-            answer.code = 0;
+            answer.handle = 0;
             *info = answer;
             return true;
         }

@@ -18,7 +18,7 @@ static pcslot_status follow_moves(void)
 {
     for (struct pcs_publication *p = publications; p; p = p->next) {
         uintptr_t known = p->code.start;
-        bool moved = pcs_code_get(p->code.code, &p->code) == PCSLOT_OK && p->code.start != known;
+        bool moved = pcs_code_get(p->code.handle, &p->code) == PCSLOT_OK && p->code.start != known;
         if (moved && !p->withdrawn)
             pcs_withdraw(p->announcement);
         p->withdrawn |= moved;

@@ -70,7 +70,7 @@ static bool announce_script(struct pcs_sink *sink, const struct pcs_event *event
 
 static void dispatch_code(struct pcs_sink *sink, const struct pcs_event *event)
 {
-    struct pcs_known_code *entry = pcs_known_find(&sink->known, event->code.code);
+    struct pcs_known_code *entry = pcs_known_find(&sink->known, event->code.handle);
     pcslot_event told = public_form(event, event->kind);
     if (event->kind == PCSLOT_EVENT_REMOVE && !entry)
         return;
@@ -84,7 +84,7 @@ static void dispatch_code(struct pcs_sink *sink, const struct pcs_event *event)
     }
     if (told.kind == PCSLOT_EVENT_LOAD && !announce_script(sink, event))
         return;
-    if (!entry && !(entry = pcs_known_add(&sink->known, event->code.code))) {
+    if (!entry && !(entry = pcs_known_add(&sink->known, event->code.handle))) {
         pcs_lost_events++;
         return;
     }

@@ -90,7 +90,7 @@ static uint64_t epoch_of(const struct pcs_code *code)
 {
     const struct pcs_source *source = (const struct pcs_source *)code->extra;
     uint64_t logging = pcs_owner_of(code)->logging;
-    bool interpreted = source && source->flags & PCSLOT_SOURCE_INTERPRETED;
+    bool interpreted = source && source->flags & PCSLOT_CODE_INTERPRETED;
     return interpreted && !(logging & PCSLOT_LOG_INTERPRETED) ? 0 : logging >> PCS_LOG_BITS;
 }
 
@@ -112,7 +112,7 @@ static struct pcs_event *describe(pcslot_event_kind kind, const struct pcs_code 
         .name = memcpy(event->name, name, name_size),
         .data = PCS_RELAXED(&code->data),
         .layout = PCS_RELAXED(&code->layout),
-        .code = handle,
+        .handle = handle,
     };
     pcs_layout_retain(event->code.layout);
     event->bytes = with_bytes ? event->name + name_size : NULL;
@@ -120,7 +120,7 @@ static struct pcs_event *describe(pcslot_event_kind kind, const struct pcs_code 
     if (event->source) {
         event->source->references++;
         event->script = event->source->script;
-        if (event->source->flags & PCSLOT_SOURCE_INTERPRETED)
+        if (event->source->flags & PCSLOT_CODE_INTERPRETED)
             event->flags = PCSLOT_EVENT_INTERPRETED;
     }
     return event;

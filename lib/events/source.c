@@ -71,7 +71,7 @@ static void code_is_gone(struct pcs_code_extra *extra)
 static pcslot_status check_source(const pcslot_runtime *runtime, const pcslot_code_source *source,
                                   size_t code_length)
 {
-    if (!pcs_struct_ok(source, sizeof *source) || source->flags & ~PCSLOT_SOURCE_INTERPRETED ||
+    if (!pcs_struct_ok(source, sizeof *source) || source->flags & ~PCSLOT_CODE_INTERPRETED ||
         (source->script &&
          (!PCS_SEALED(source->script, SCRIPT) || source->script->runtime != runtime)) ||
         (source->line_count && !(source->lines && source->script)))

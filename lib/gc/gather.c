@@ -13,13 +13,13 @@ static struct pcs_asker asker_of(const struct pcs_walk *walk)
 PCS_INLINE pcslot_status add_edit(pcslot_reloc *reloc, struct pcs_edit edit,
                                   const pcslot_code_info *code, uintptr_t answer)
 {
-    if (!edit.from || (!code->code && !answer))
+    if (!edit.from || (!code->handle && !answer))
         return PCSLOT_OK;
     struct pcs_edit *place = pcs_list_add(&reloc->edits, sizeof *place);
     if (!place)
         return PCSLOT_ERR_NO_MEMORY;
-    edit.code = code->code;
-    edit.to = code->code ? code->start : edit.from - code->start + answer;
+    edit.code = code->handle;
+    edit.to = code->handle ? code->start : edit.from - code->start + answer;
     *place = edit;
     return PCSLOT_OK;
 }
@@ -57,10 +57,11 @@ static pcslot_status add_generated(pcslot_reloc *reloc, const struct pcs_walk *w
 {
     const pcslot_frame *frame = &walk->frame;
     const pcslot_code_info *code = frame->code;
-    const struct pcs_code *known = code->code ? pcs_reloc_claimed(reloc, code->code) : NULL;
-    bool is_news = answer && code->code &&
+    const struct pcs_code *known = code->handle ? pcs_reloc_claimed(reloc, code->handle) : NULL;
+    bool is_news = answer && code->handle &&
                    (!known || __atomic_load_n(&known->destination, __ATOMIC_RELAXED) != answer);
-    pcslot_status status = is_news ? pcs_reloc_declare_move(reloc, code->code, answer) : PCSLOT_OK;
+    pcslot_status status =
+        is_news ? pcs_reloc_declare_move(reloc, code->handle, answer) : PCSLOT_OK;
     struct pcs_edit pc = {
         .site = pcs_walk_site(walk),
         .from = frame->pc,
@@ -117,7 +118,7 @@ PCS_INLINE void show(struct pcs_walk *walk, const struct pcs_code *object, uintp
     walk->code.length = PCS_RELAXED(&object->range.length);
     walk->code.name = PCS_RELAXED(&object->name);
     walk->code.data = PCS_RELAXED(&object->data);
-    walk->code.code = pcs_range_handle(&object->range);
+    walk->code.handle = pcs_range_handle(&object->range);
 }
 
 /* Goes on from a plain generated frame for as long as the frames have the same layout and objects

@@ -206,16 +206,21 @@ void pcs_reloc_abort(pcslot_reloc *reloc)
     finish(reloc);
 }
 
-pcslot_status pcs_relocate_from(pcslot_reloc_fn visit, void *data, struct pcs_here *here)
+pcslot_status pcs_relocate_from(const pcslot_walk_options *options, pcslot_reloc_fn visit,
+                                void *data, uintptr_t *error_address, struct pcs_here *here)
 {
-    pcslot_reloc *reloc;
-    pcslot_status status = visit ? pcs_reloc_begin(&reloc) : PCSLOT_ERR_INVALID;
-    if (status != PCSLOT_OK)
-        return status;
+    pcslot_reloc *reloc = NULL;
     pcslot_iter iter;
-    pcs_walk_start_here((struct pcs_walk *)&iter, NULL, here);
-    pcs_reloc_add_stack(reloc, &iter, visit, data);
-    status = pcs_reloc_prepare(reloc);
+    pcslot_status status =
+        visit ? pcs_walk_start_own((struct pcs_walk *)&iter, options, here) : PCSLOT_ERR_INVALID;
+    if (status == PCSLOT_OK)
+        status = pcs_reloc_begin(&reloc);
+    if (status == PCSLOT_OK) {
+        pcs_reloc_add_stack(reloc, &iter, visit, data);
+        status = pcs_reloc_prepare(reloc);
+    }
+    if (error_address)
+        *error_address = pcs_reloc_error_address(reloc);
     if (status == PCSLOT_OK)
         return pcs_reloc_commit(reloc);
     pcs_reloc_abort(reloc);

@@ -137,7 +137,7 @@ pcslot_status pcs_watermark_set(pcslot_watermark *watermark, const pcslot_frame 
 }
 
 pcslot_status pcs_watermark_scan(pcslot_watermark *watermark, pcslot_iter *iter,
-                                 pcslot_frame_fn visit, void *data)
+                                 pcslot_frame_fn visit, void *data, int *reached)
 {
     struct pcs_walk *walk = pcs_walk_of_iter(iter);
     if (!PCS_SEALED(watermark, WATERMARK) || !walk || !visit)
@@ -152,6 +152,8 @@ pcslot_status pcs_watermark_scan(pcslot_watermark *watermark, pcslot_iter *iter,
         shunned = shuns_marks(frame);
         visit(frame, data);
     }
+    if (reached)
+        *reached = status == PCSLOT_OK;
     if (status < PCSLOT_OK)
         return status;
     /* If the new mark cannot be set, the next scan merely visits more than it has to. */

@@ -72,9 +72,9 @@ static void release(uintptr_t low, uintptr_t high)
     pcs_stash_release(low, high);
 }
 
-pcslot_status pcs_stack_release(pcslot_stack stack)
+pcslot_status pcs_stack_remove(pcslot_stack stack)
 {
-    return pcs_stack_remove(stack, release);
+    return pcs_stack_take_out(stack, release);
 }
 
 /* This runs on the stack that it releases, below frames that a profiler may have hooked. It must
@@ -151,15 +151,15 @@ static void replace_records(uintptr_t *slot, struct pcs_record *newest)
     give_all(slot, old);
 }
 
-pcslot_status pcs_hooks_move(void *from, void *to, size_t size)
+pcslot_status pcs_hooks_move(void *low, size_t size, void *to)
 {
-    if (!is_range(from, size) || !is_range(to, size))
+    if (!is_range(low, size) || !is_range(to, size))
         return PCSLOT_ERR_EMPTY_RANGE;
-    uintptr_t distance = (uintptr_t)to - (uintptr_t)from;
+    uintptr_t distance = (uintptr_t)to - (uintptr_t)low;
     if (distance % PCS_WORD)
         return PCSLOT_ERR_INVALID;
     struct copy *copies = NULL;
-    bool copied = copy_range((uintptr_t)from, (uintptr_t)from + size, distance, &copies);
+    bool copied = copy_range((uintptr_t)low, (uintptr_t)low + size, distance, &copies);
     if (copied) {
         for (struct copy *copy = copies; copy; copy = copy->next)
             replace_records((uintptr_t *)((uintptr_t)copy->slot - distance), NULL);

@@ -59,8 +59,8 @@ static PCS_NOINLINE pcslot_status find_place(struct builder *builder, uintptr_t 
 {
     struct pcs_module module;
     if (code) {
-        *place = add_place(builder, code->start, code->code, code->name);
-        if (!is_settled(code->code))
+        *place = add_place(builder, code->start, code->handle, code->name);
+        if (!is_settled(code->handle))
             return PCSLOT_ERR_BUSY;
     } else if (pcs_os_module_find(address, &module)) {
         *place = builder->module_place = add_place(builder, module.bias, 0, module.name);

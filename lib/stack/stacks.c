@@ -17,7 +17,7 @@ pcslot_thread pcs_thread_self(void)
     return pcs_os_thread_self();
 }
 
-pcslot_status pcs_stack_register(void *low, size_t size, void *data, pcslot_stack *stack)
+pcslot_status pcs_stack_add(void *low, size_t size, void *data, pcslot_stack *stack)
 {
     if (!stack)
         return PCSLOT_ERR_INVALID;
@@ -30,7 +30,7 @@ pcslot_status pcs_stack_register(void *low, size_t size, void *data, pcslot_stac
     return PCSLOT_OK;
 }
 
-pcslot_status pcs_stack_remove(pcslot_stack stack, void (*release)(uintptr_t low, uintptr_t high))
+pcslot_status pcs_stack_take_out(pcslot_stack stack, void (*release)(uintptr_t low, uintptr_t high))
 {
     struct pcs_range *range;
     pcslot_status status = pcs_range_claim(&stacks, stack, PCS_RANGE_ALONE, &range);

@@ -72,8 +72,8 @@ pcslot_status pcs_walk_start_after(struct pcs_walk *walk, const pcslot_walk_opti
     return start_at(walk, sp);
 }
 
-static pcslot_status start_own(struct pcs_walk *walk, const pcslot_walk_options *options,
-                               struct pcs_here *here)
+pcslot_status pcs_walk_start_own(struct pcs_walk *walk, const pcslot_walk_options *options,
+                                 struct pcs_here *here)
 {
     if (pcs_walk_start_here(walk, options, here) == PCSLOT_OK && walk->session.thread)
         walk->status = PCSLOT_ERR_INVALID;
@@ -85,7 +85,7 @@ pcslot_status pcs_walk_here_from(const pcslot_walk_options *options, pcslot_walk
 {
     pcslot_iter iter;
     pcslot_status status =
-        function ? start_own((struct pcs_walk *)&iter, options, here) : PCSLOT_ERR_INVALID;
+        function ? pcs_walk_start_own((struct pcs_walk *)&iter, options, here) : PCSLOT_ERR_INVALID;
     if (status == PCSLOT_OK)
         function(&iter, data);
     return status;
@@ -95,7 +95,7 @@ pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *o
                                  struct pcs_here *here)
 {
     struct pcs_walk *walk = (struct pcs_walk *)iter;
-    if (!walk || start_own(walk, options, here) != PCSLOT_OK)
+    if (!walk || pcs_walk_start_own(walk, options, here) != PCSLOT_OK)
         return PCSLOT_ERR_INVALID;
     /* The stub's frame is about to go, and with it the slot, which a tracer may have hooked. */
     struct pcs_chain chain;

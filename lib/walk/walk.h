@@ -124,6 +124,9 @@ PCS_INLINE bool pcs_step_is_plain(uintptr_t sp, uintptr_t caller_sp, uintptr_t l
 /* Starts at the caller of an entry stub that is still running, so the first frame has a slot. */
 pcslot_status pcs_walk_start_here(struct pcs_walk *walk, const pcslot_walk_options *options,
                                   struct pcs_here *here);
+/* The same for a user's options, which must not name another thread. */
+pcslot_status pcs_walk_start_own(struct pcs_walk *walk, const pcslot_walk_options *options,
+                                 struct pcs_here *here);
 /* Starts at a frame whose callee has returned, so it has no slot. `saved` may be NULL. */
 pcslot_status pcs_walk_start_after(struct pcs_walk *walk, const pcslot_walk_options *options,
                                    uintptr_t pc, uintptr_t sp, uintptr_t *saved);

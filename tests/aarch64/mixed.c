@@ -121,7 +121,7 @@ static uintptr_t next_place(const pcslot_frame *frame, void *unused)
 static long move_code(uintptr_t *slot, void *caller)
 {
     (void)slot;
-    CHECK_OK(pcslot_relocate(next_place, NULL));
+    CHECK_OK(pcslot_relocate(NULL, next_place, NULL, NULL));
     uintptr_t old = (uintptr_t)caller - fixed_body.return_offset;
     move_bytes(old, old + 64, fixed_body.size);
     return 0;

@@ -133,13 +133,13 @@ static void a_jitdump_has_every_record(void)
     pcslot_line lines[] = {{0, 3, 1}, {10, 4, 2}};
     pcslot_code_source source = {sizeof source, new_script(runtime, 1, "a.js"), lines, 2, 0, 200};
     uint64_t before = now();
-    CHECK_OK(pcslot_runtime_add_code(runtime, &info, &source, &info.code));
+    CHECK_OK(pcslot_runtime_add_code(runtime, &info, &source, &info.handle));
     uint64_t between = now();
     move_bytes(at(0), at(256), fixed_body.size);
-    CHECK_OK(pcslot_code_move(info.code, at(256)));
+    CHECK_OK(pcslot_code_move(info.handle, at(256)));
     pcslot_code tight = add_range(at(0), fixed_body.size, layout);
     CHECK_OK(pcslot_code_move(tight, at(32)));
-    CHECK_OK(pcslot_code_move(info.code, at(512)));
+    CHECK_OK(pcslot_code_move(info.handle, at(512)));
     CHECK_OK(pcslot_code_move(tight, at(64)));
     uint64_t after = now();
     CHECK_OK(pcslot_sink_remove(sink));

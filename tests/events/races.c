@@ -48,13 +48,13 @@ static pcslot_status follow(const pcslot_event *event, void *unused)
         return PCSLOT_OK;
     CHECK(!strncmp(event->code->name, "a function with a long name", strlen(event->code->name)));
     CHECK(!event->runtime || !strcmp(event->script_url, "script"));
-    size_t i = find(event->code->code);
+    size_t i = find(event->code->handle);
     if (i == COUNT(model)) {
         CHECK(event->kind == PCSLOT_EVENT_LOAD && (i = find(0)) < COUNT(model));
     } else if (event->kind == PCSLOT_EVENT_MOVE) {
         CHECK(event->old_start == model[i].object.start);
     }
-    model[i].object = (struct object){event->kind == PCSLOT_EVENT_REMOVE ? 0 : event->code->code,
+    model[i].object = (struct object){event->kind == PCSLOT_EVENT_REMOVE ? 0 : event->code->handle,
                                       event->code->start};
     model[i].runtime = event->runtime;
     return PCSLOT_OK;

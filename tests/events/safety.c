@@ -129,7 +129,7 @@ static bool try_change_here(ucontext_t *context)
 static pcslot_status believe(const pcslot_event *event, void *unused)
 {
     (void)unused;
-    if (event->code && event->code->code == victim) {
+    if (event->code && event->code->handle == victim) {
         CHECK(!strcmp(event->code->name, "victim"));
         believed = event->kind == PCSLOT_EVENT_REMOVE ? 0 : event->code->start;
         loads_at_old_place += believed == BASE;

@@ -102,7 +102,7 @@ static void filters_choose(void)
     new_code(runtime, NULL, "compiled", 0);
     new_code(other, NULL, "other", 0x20);
     pcslot_code_info info = {sizeof info, BASE + 0x10, LENGTH, "interpreted", NULL, NULL, 0};
-    pcslot_code_source source = {.size = sizeof source, .flags = PCSLOT_SOURCE_INTERPRETED};
+    pcslot_code_source source = {.size = sizeof source, .flags = PCSLOT_CODE_INTERPRETED};
     pcslot_code interpreted;
     CHECK_OK(pcslot_runtime_add_code(runtime, &info, &source, &interpreted));
     start("no", PCSLOT_SESSION_REPLAY);
@@ -220,15 +220,11 @@ static void events_outlive_their_code(void)
                              &t,
                              NULL,
                              0};
-    pcslot_code_source source = {sizeof source,
-                                 new_script(runtime, UINT64_MAX, "s"),
-                                 lines,
-                                 2,
-                                 PCSLOT_SOURCE_INTERPRETED,
-                                 5};
-    CHECK_OK(pcslot_runtime_add_code(runtime, &info, &source, &info.code));
+    pcslot_code_source source = {
+        sizeof source, new_script(runtime, UINT64_MAX, "s"), lines, 2, PCSLOT_CODE_INTERPRETED, 5};
+    CHECK_OK(pcslot_runtime_add_code(runtime, &info, &source, &info.handle));
     uint64_t before = now();
-    CHECK_OK(pcslot_code_remove(info.code));
+    CHECK_OK(pcslot_code_remove(info.handle));
     uint64_t after = now();
     pcslot_script_remove(source.script);
     memset(bytes, 0, sizeof bytes);
@@ -242,7 +238,7 @@ static pcslot_sink meddler;
 static pcslot_status meddle(const pcslot_event *event, void *calls)
 {
     CHECK(++*(int *)calls == 1);
-    CHECK_OK(pcslot_code_move(event->code->code, BASE + 0x10));
+    CHECK_OK(pcslot_code_move(event->code->handle, BASE + 0x10));
     CHECK_OK(pcslot_events_flush());
     POLL();
     CHECK_OK(pcslot_events_capture(NULL)); /* this thread is in the runtime's poll */
@@ -347,9 +343,9 @@ static void nothing_piles_up(void)
         pcslot_code_info info = {sizeof info, BASE,   LENGTH, "a name too long for the object",
                                  NULL,        layout, 0};
         pcslot_code_source source = {.size = sizeof source, .script = new_script(runtime, 1, "s")};
-        CHECK_OK(pcslot_runtime_add_code(runtime, &info, &source, &info.code));
+        CHECK_OK(pcslot_runtime_add_code(runtime, &info, &source, &info.handle));
         CHECK_STATUS(pcslot_runtime_add_code(runtime, &info, &source, NULL), PCSLOT_ERR_OVERLAP);
-        CHECK_OK(pcslot_code_move(info.code, BASE + 1));
+        CHECK_OK(pcslot_code_move(info.handle, BASE + 1));
         pcslot_layout_release(layout);
         if (round % 2)
             pcslot_script_remove(source.script);

@@ -170,13 +170,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         sigaddset(&faults, SIGSEGV);
     /* A part with no hooks, which the release would end. */
     if (flags & REGISTERED)
-        REQUIRE_OK(
-            pcslot_stack_register(stack + 32, sizeof before - 32 * sizeof *stack, NULL, &handle));
+        REQUIRE_OK(pcslot_stack_add(stack + 32, sizeof before - 32 * sizeof *stack, NULL, &handle));
     sigprocmask(SIG_BLOCK, &faults, NULL);
     walk(&registers, &options, flags & IN_BATCHES);
     sigprocmask(SIG_UNBLOCK, &faults, NULL);
     REQUIRE(memcmp(before, stack, sizeof before) == 0);
     if (handle)
-        REQUIRE_OK(pcslot_stack_release(handle));
+        REQUIRE_OK(pcslot_stack_remove(handle));
     return 0;
 }

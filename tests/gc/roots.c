@@ -82,7 +82,7 @@ static void a_parked_fiber(void)
     static char memory[1 << 17];
     pcslot_stack stack;
     void *data = NULL;
-    CHECK_OK(pcslot_stack_register(memory, sizeof memory, &fiber, &stack));
+    CHECK_OK(pcslot_stack_add(memory, sizeof memory, &fiber, &stack));
     getcontext(&fiber);
     fiber.uc_stack = (stack_t){.ss_sp = memory, .ss_size = sizeof memory};
     fiber.uc_link = &home;
@@ -100,8 +100,8 @@ static void a_parked_fiber(void)
     CHECK_OK(pcslot_frame_set_pc(frame, frame->pc + 4096));
     swapcontext(&home, &fiber);
     CHECK(fiber_result == 42);
-    CHECK_OK(pcslot_stack_release(stack));
-    CHECK_STATUS(pcslot_stack_release(stack), PCSLOT_ERR_NOT_FOUND);
+    CHECK_OK(pcslot_stack_remove(stack));
+    CHECK_STATUS(pcslot_stack_remove(stack), PCSLOT_ERR_NOT_FOUND);
     CHECK(!pcslot_stack_find(memory, NULL));
 }
 

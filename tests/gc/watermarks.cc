@@ -58,11 +58,12 @@ static void count_generated(const pcslot_frame *frame, void *count)
 }
 
 static int scans;
+static int reached_mark;
 
 static void scan(pcslot_iter *iter, int expected)
 {
     int count = 0;
-    CHECK_OK(pcslot_watermark_scan(watermark, iter, count_generated, &count));
+    CHECK_OK(pcslot_watermark_scan(watermark, iter, count_generated, &count, &reached_mark));
     if (count != expected)
         fprintf(stderr, "%d generated frames, not %d\n", count, expected);
     CHECK(count == expected);
@@ -80,7 +81,9 @@ template <int expected> static NOINLINE void scan_expecting()
 static void scan_twice()
 {
     scan_expecting<100>();
+    CHECK(!reached_mark);
     scan_expecting<0>();
+    CHECK(reached_mark);
 }
 
 static void grow_again()

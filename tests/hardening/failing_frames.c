@@ -29,7 +29,7 @@ void code_scenario(void)
            info_of(codes[0]).start == NOWHERE + LEAF - 8 && is_free(far));
     pcslot_code_info info = code_at(0, 0, NULL);
     SURE(pcslot_code_get(codes[0], &info) == PCSLOT_OK && info.start == far);
-    SURE(pcslot_code_find(far + 15, &info) == PCSLOT_OK && info.code == codes[0]);
+    SURE(pcslot_code_find(far + 15, &info) == PCSLOT_OK && info.handle == codes[0]);
 
     signal_safe = false;
     pcslot_code_map_id map = 0;
@@ -172,7 +172,7 @@ static NOINLINE bool is_at(const struct move *move, size_t offset)
 static long move_caller(void *argument)
 {
     struct move *move = argument;
-    TRY_OR(pcslot_relocate(to_second_leaf, NULL), is_at(move, 0));
+    TRY_OR(pcslot_relocate(NULL, to_second_leaf, NULL, NULL), is_at(move, 0));
     move_bytes(at(0), at(2 * LEAF), chain_body.size);
     covers("pcslot_reloc_begin pcslot_reloc_move pcslot_reloc_add_word pcslot_reloc_add_stack "
            "pcslot_reloc_prepare pcslot_reloc_abort pcslot_reloc_commit "

@@ -31,7 +31,7 @@ static void hook_parked_fibers(void)
     uintptr_t *to = &stacks[1][1];
     pcslot_hook hook = {.size = sizeof hook, .on_return = count_return, .data = &reports};
     for (int i = 0; i < 2; i++)
-        TRY_OR(pcslot_stack_register(stacks[i], sizeof *stacks, NULL, &handles[i]),
+        TRY_OR(pcslot_stack_add(stacks[i], sizeof *stacks, NULL, &handles[i]),
                !handles[i] && !pcslot_stack_find(stacks[i], NULL));
     SURE(pcslot_stack_find(from, NULL) == handles[0]);
     *from = PARKED_PC;
@@ -43,14 +43,14 @@ static void hook_parked_fibers(void)
             CHECK_OK(pcslot_hook_slot(from, &hook));
     }
     *to = *from;
-    TRY_OR(pcslot_hooks_move(stacks[0], stacks[1], sizeof *stacks), has_hooks(from, HOOKS));
+    TRY_OR(pcslot_hooks_move(stacks[0], sizeof *stacks, stacks[1]), has_hooks(from, HOOKS));
     SURE(pcslot_hook_each(to, count_hook, &(int){0}) == PCSLOT_OK && pcslot_is_trampoline(*to));
     CHECK(has_hooks(to, HOOKS) && reports == 0);
     SURE(pcslot_unhook_slot(to, NULL) == PCSLOT_OK && reports == HOOKS);
     CHECK_OK(pcslot_hook_slot(to, &hook));
     SURE(pcslot_hooks_abandon(stacks[1], sizeof *stacks) == PCSLOT_OK && reports == HOOKS + 1);
     for (int i = 0; i < 2; i++)
-        SURE(pcslot_stack_release(handles[i]) == PCSLOT_OK);
+        SURE(pcslot_stack_remove(handles[i]) == PCSLOT_OK);
 }
 
 static void look_at_registers(pcslot_return *ret, void *count)
@@ -94,9 +94,9 @@ static NOINLINE void scan_twice(pcslot_watermark *watermark)
     int all = 0;
     int again = 0;
     CHECK_OK(pcslot_iter_init(&iter, NULL));
-    SURE(pcslot_watermark_scan(watermark, &iter, count_frame, &all) == PCSLOT_OK && all > 3);
+    SURE(pcslot_watermark_scan(watermark, &iter, count_frame, &all, NULL) == PCSLOT_OK && all > 3);
     CHECK_OK(pcslot_iter_init(&iter, NULL));
-    SURE(pcslot_watermark_scan(watermark, &iter, count_frame, &again) == PCSLOT_OK);
+    SURE(pcslot_watermark_scan(watermark, &iter, count_frame, &again, NULL) == PCSLOT_OK);
     CHECK(again == 1 || (has_failed() && again == all));
     CHECK_OK(pcslot_iter_init(&iter, NULL));
     for (int i = 0; i < 2; i++)

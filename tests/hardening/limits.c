@@ -72,8 +72,8 @@ static pcslot_status stack_size(int excess)
 {
     pcslot_stack stack;
     pcslot_status status =
-        pcslot_stack_register((void *)NOWHERE, (size_t)UINT32_MAX + excess, NULL, &stack);
-    return status == PCSLOT_OK ? pcslot_stack_release(stack) : status;
+        pcslot_stack_add((void *)NOWHERE, (size_t)UINT32_MAX + excess, NULL, &stack);
+    return status == PCSLOT_OK ? pcslot_stack_remove(stack) : status;
 }
 
 static pcslot_status create_and_release(pcslot_layout_desc desc)
@@ -178,7 +178,7 @@ static pcslot_status walk_chain(size_t count, bool apart)
     for (size_t i = 0; i < count; i++) {
         chain[i] = (struct link){(uintptr_t)&chain[i + 1], i + 1 < count ? NOWHERE + 1 : 0};
         if (apart)
-            CHECK_OK(pcslot_stack_register(&chain[i].pc, sizeof *chain, NULL, &stacks[i]));
+            CHECK_OK(pcslot_stack_add(&chain[i].pc, sizeof *chain, NULL, &stacks[i]));
     }
     pcslot_code code = add_range(NOWHERE, 16, NULL);
     pcslot_registers registers = {.size = sizeof registers,
@@ -192,7 +192,7 @@ static pcslot_status walk_chain(size_t count, bool apart)
     CHECK(status != PCSLOT_END || frames == count - 1);
     CHECK_OK(pcslot_code_remove(code));
     for (size_t i = 0; apart && i < count; i++)
-        CHECK_OK(pcslot_stack_release(stacks[i]));
+        CHECK_OK(pcslot_stack_remove(stacks[i]));
     return status == PCSLOT_END ? PCSLOT_OK : status;
 }
 

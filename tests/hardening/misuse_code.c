@@ -56,19 +56,19 @@ void misuse_base(void)
     pcslot_stack stale = 0;
     pcslot_stack stack = 0;
     void *low = (void *)NOWHERE;
-    INVALID(pcslot_stack_register(low, 4096, NULL, NULL));
-    GIVES(pcslot_stack_register(NULL, 4096, NULL, &stack), EMPTY_RANGE);
-    GIVES(pcslot_stack_register(low, 0, NULL, &stack), EMPTY_RANGE);
-    GIVES(pcslot_stack_register(low, SIZE_MAX, NULL, &stack), EMPTY_RANGE);
+    INVALID(pcslot_stack_add(low, 4096, NULL, NULL));
+    GIVES(pcslot_stack_add(NULL, 4096, NULL, &stack), EMPTY_RANGE);
+    GIVES(pcslot_stack_add(low, 0, NULL, &stack), EMPTY_RANGE);
+    GIVES(pcslot_stack_add(low, SIZE_MAX, NULL, &stack), EMPTY_RANGE);
     HOLDS(!stack && !pcslot_stack_find(NULL, NULL) &&
           !pcslot_stack_find((void *)UINTPTR_MAX, NULL));
-    CHECK_OK(pcslot_stack_register(low, 4096, NULL, &stale));
-    CHECK_OK(pcslot_stack_release(stale));
-    CHECK_OK(pcslot_stack_register(low, 4096, NULL, &stack));
+    CHECK_OK(pcslot_stack_add(low, 4096, NULL, &stale));
+    CHECK_OK(pcslot_stack_remove(stale));
+    CHECK_OK(pcslot_stack_add(low, 4096, NULL, &stack));
     EACH_BAD_HANDLE(bad, stale)
-    GIVES(pcslot_stack_release(bad), NOT_FOUND);
+    GIVES(pcslot_stack_remove(bad), NOT_FOUND);
     GIVES(pcslot_code_remove(stack), NOT_FOUND);
-    CHECK_OK(pcslot_stack_release(stack));
+    CHECK_OK(pcslot_stack_remove(stack));
     misuse_resolvers();
 }
 
@@ -127,7 +127,7 @@ static void misuse_relocation(pcslot_code code, pcslot_code stale)
 {
     pcslot_reloc *reloc = NULL;
     uintptr_t word = NOWHERE;
-    INVALID(pcslot_relocate(NULL, NULL));
+    INVALID(pcslot_relocate(NULL, NULL, NULL, NULL));
     INVALID(pcslot_reloc_begin(NULL));
     INVALID(pcslot_reloc_commit(NULL));
     HOLDS(!pcslot_reloc_error_address(NULL));

@@ -25,7 +25,7 @@ static void check_no_walk(pcslot_iter *iter, pcslot_watermark *watermark)
     HOLDS(!pcslot_iter_error_pc(iter));
     INVALID(pcslot_unhook_stack(iter, NULL));
     INVALID(pcslot_scan_conservative(iter, count_words, &count));
-    INVALID(pcslot_watermark_scan(watermark, iter, count_frame, &calls));
+    INVALID(pcslot_watermark_scan(watermark, iter, count_frame, &calls, NULL));
 }
 
 static void check_no_frame(const pcslot_frame *frame, pcslot_watermark *watermark)
@@ -85,7 +85,7 @@ static NOINLINE void misuse_frames(pcslot_watermark *watermark)
     INVALID(pcslot_iter_pcs(&iter, NULL, 1, &count));
     INVALID(pcslot_iter_pcs(&iter, &pc, 1, NULL));
     INVALID(pcslot_scan_conservative(&iter, NULL, NULL));
-    INVALID(pcslot_watermark_scan(watermark, &iter, NULL, NULL));
+    INVALID(pcslot_watermark_scan(watermark, &iter, NULL, NULL, NULL));
     INVALID(pcslot_backtrace_slots(NULL, 1, &count));
     INVALID(pcslot_backtrace_slots(&slot, 1, NULL));
     HOLDS(!pcslot_backtrace(NULL, 1) && !pcslot_backtrace((void **)&slot, -1));
@@ -111,7 +111,7 @@ static NOINLINE void misuse_frames(pcslot_watermark *watermark)
     EACH_BAD_POINTER(bad, stale)
     {
         INVALID(pcslot_watermark_set(bad, frame));
-        INVALID(pcslot_watermark_scan(bad, &iter, count_frame, &calls));
+        INVALID(pcslot_watermark_scan(bad, &iter, count_frame, &calls, NULL));
         INVALID(pcslot_watermark_before_jump(bad, &iter));
         IGNORED(pcslot_watermark_clear(bad));
         IGNORED(pcslot_watermark_destroy(bad));
@@ -192,9 +192,9 @@ void misuse_hooks(void)
     GIVES(pcslot_unhook_slot(words, NULL), NOT_FOUND);
     GIVES(pcslot_hooks_abandon(NULL, 8), EMPTY_RANGE);
     GIVES(pcslot_hooks_abandon(words, SIZE_MAX), EMPTY_RANGE);
-    GIVES(pcslot_hooks_move(NULL, words, 8), EMPTY_RANGE);
-    GIVES(pcslot_hooks_move(words, NULL, 8), EMPTY_RANGE);
-    INVALID(pcslot_hooks_move(words, odd, 8));
+    GIVES(pcslot_hooks_move(NULL, 8, words), EMPTY_RANGE);
+    GIVES(pcslot_hooks_move(words, 8, NULL), EMPTY_RANGE);
+    INVALID(pcslot_hooks_move(words, 8, odd));
     HOLDS(!pcslot_is_trampoline(0) && words[0] == 1 && words[1] == 1 && !calls);
     CHECK(!pcslot_return_register(NULL, 0) && !pcslot_return_vector(NULL, 0));
     CHECK(!pcslot_return_x87(NULL, 0));

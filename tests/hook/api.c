@@ -76,7 +76,7 @@ Test(api, refuses_bad_arguments)
     cr_assert_eq(pcslot_unhook_stack(NULL, NULL), PCSLOT_ERR_INVALID);
     cr_assert_eq(pcslot_hook_each(&word, NULL, NULL), PCSLOT_ERR_INVALID);
     cr_assert_eq(pcslot_hooks_abandon(&word, SIZE_MAX), PCSLOT_ERR_EMPTY_RANGE);
-    cr_assert_eq(pcslot_hooks_move(&word, (char *)&word + 4, 8), PCSLOT_ERR_INVALID);
+    cr_assert_eq(pcslot_hooks_move(&word, 8, (char *)&word + 4), PCSLOT_ERR_INVALID);
     cr_assert_eq(pcslot_page_observer_add(NULL, NULL, NULL), PCSLOT_ERR_INVALID);
     cr_assert_eq(word, 1);
 }

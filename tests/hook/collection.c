@@ -16,7 +16,7 @@ static uintptr_t next_place(const pcslot_frame *frame, void *data)
 static void collect(pcslot_return *ret, void *data)
 {
     CHECK(ret->caller == place(position) + AFTER_CALL);
-    CHECK_OK(pcslot_relocate(next_place, NULL));
+    CHECK_OK(pcslot_relocate(NULL, next_place, NULL, NULL));
     position = (position + 1) % PLACES;
     punch(ret, data);
 }

@@ -30,7 +30,7 @@ static NOINLINE void callee(void)
     CHECK_OK(one->hook_return(slot, punch, &tickets[0]));
     CHECK(other->is_trampoline(*slot) && *other->resolve(slot) == place(0) + AFTER_CALL);
     CHECK_OK(other->hook_return(slot, punch, &tickets[1]));
-    CHECK_OK(other->relocate(to_second_place, NULL));
+    CHECK_OK(other->relocate(NULL, to_second_place, NULL, NULL));
     CHECK(*one->resolve(slot) == place(1) + AFTER_CALL);
 }
 

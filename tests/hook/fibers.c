@@ -56,7 +56,7 @@ static void park_below_hooks(void)
 static void start(int number, void (*function)(void))
 {
     struct fiber *fiber = &fibers[number];
-    CHECK_OK(pcslot_stack_register(stacks[number], SIZE, fiber, &fiber->stack));
+    CHECK_OK(pcslot_stack_add(stacks[number], SIZE, fiber, &fiber->stack));
     CHECK(getcontext(&fiber->context) == 0);
     fiber->context.uc_stack = (stack_t){.ss_sp = stacks[number], .ss_size = SIZE};
     fiber->context.uc_link = &fiber->scheduler;
@@ -83,7 +83,7 @@ static void test_out_of_order(void)
             resume_on_a_new_thread(fiber);
         else if (i % 2 == 0)
             resume(fiber);
-        CHECK_OK(pcslot_stack_release(fiber->stack));
+        CHECK_OK(pcslot_stack_remove(fiber->stack));
         pcslot_return_reason reason = i % 2 && i != 3 ? PCSLOT_ABANDONED : PCSLOT_RETURNED;
         CHECK(all_reported(fiber->tickets, DEPTH, reason) && REPORTED(fiber->outermost, reason));
     }
@@ -117,7 +117,7 @@ static void test_callback_that_changes_threads(void)
     start(0, keep_errno);
     resume_on_a_new_thread(&fibers[0]);
     CHECK(all_reported(fibers[0].tickets, 2, PCSLOT_RETURNED));
-    CHECK_OK(pcslot_stack_release(fibers[0].stack));
+    CHECK_OK(pcslot_stack_remove(fibers[0].stack));
 }
 
 static void adjust(void *words, size_t size, const char *from, ptrdiff_t distance)
@@ -135,7 +135,7 @@ static void move_frames(struct fiber *fiber, char *stack, ptrdiff_t distance)
     memmove(sp + distance, sp, size);
     adjust(sp + distance, size, stack, distance);
     adjust(context_words(&fiber->context), CONTEXT_WORDS * sizeof(uintptr_t), stack, distance);
-    CHECK_OK(pcslot_hooks_move(sp, sp + distance, size));
+    CHECK_OK(pcslot_hooks_move(sp, size, sp + distance));
 }
 
 static void park_plainly(void)
@@ -150,14 +150,14 @@ static void test_copied_stack(void)
     start(1, park_plainly);
     move_frames(&fibers[0], stacks[0], SIZE);
     CHECK(all_reported(fibers[1].tickets, DEPTH, PCSLOT_ABANDONED));
-    CHECK_OK(pcslot_stack_release(fibers[0].stack));
+    CHECK_OK(pcslot_stack_remove(fibers[0].stack));
     memset(stacks[0], 0, SIZE);
     move_frames(&fibers[0], stacks[1], -48); /* over itself */
     CHECK(hooked_in_parked(&fibers[0]) == DEPTH && !fibers[0].tickets[0].reports);
     resume(&fibers[0]);
     CHECK(all_reported(fibers[0].tickets, DEPTH, PCSLOT_RETURNED));
     CHECK(pcslot_stack_find(fibers[0].tickets[0].slot, NULL) == fibers[1].stack);
-    CHECK_OK(pcslot_stack_release(fibers[1].stack));
+    CHECK_OK(pcslot_stack_remove(fibers[1].stack));
 }
 
 /* As a tail call with more stack arguments does, and back. */
@@ -171,9 +171,9 @@ static NOINLINE void move_own_slot(struct ticket *tickets)
     HOOK(&tickets[1]);
     for (size_t i = 0; i < COUNT(elsewhere); i++) {
         elsewhere[i] = *slot;
-        CHECK_OK(pcslot_hooks_move(key, &elsewhere[i], sizeof *slot));
+        CHECK_OK(pcslot_hooks_move(key, sizeof *slot, &elsewhere[i]));
         CHECK(!pcslot_resolve(slot) && real_address_in(&elsewhere[i]) == caller);
-        CHECK_OK(pcslot_hooks_move(&elsewhere[i], key, sizeof *slot));
+        CHECK_OK(pcslot_hooks_move(&elsewhere[i], sizeof *slot, key));
     }
     CHECK(!tickets[1].reports);
 }

@@ -43,7 +43,7 @@ Test(memory, records_are_packed_reused_and_released)
     uintptr_t *low = new_stack();
     pcslot_stack stack;
     watch_pages();
-    CHECK_OK(pcslot_stack_register(low, SIZE, NULL, &stack));
+    CHECK_OK(pcslot_stack_add(low, SIZE, NULL, &stack));
     hook_all(low);
     size_t full = record_bytes;
     /* 64 for a record, a cell for each word, and pages not yet full. */
@@ -54,7 +54,7 @@ Test(memory, records_are_packed_reused_and_released)
         *slot_of(low, i) = 0x1001;
     hook_all(low);
     cr_assert_eq(record_bytes, full);
-    CHECK_OK(pcslot_stack_release(stack));
+    CHECK_OK(pcslot_stack_remove(stack));
     cr_assert(all_reported(tickets, SLOTS, PCSLOT_ABANDONED));
     cr_assert_eq(record_bytes, 0);
 }
@@ -95,14 +95,14 @@ Test(memory, observers_see_pages_come_and_go)
     pcslot_page_observer_id id;
     pcslot_stack stack;
     CHECK_OK(pcslot_page_observer_add(observe, events, &id));
-    CHECK_OK(pcslot_stack_register(low, SIZE, NULL, &stack));
+    CHECK_OK(pcslot_stack_add(low, SIZE, NULL, &stack));
     errno = 0;
     hook_word(slot, tickets);
     CHECK(errno == 0);
     uintptr_t stash = (uintptr_t)resolve_word(slot);
     cr_assert(covers(PCSLOT_TRAMPOLINE_PAGES_ADDED, *slot));
     cr_assert(covers(PCSLOT_RECORD_PAGES_ADDED, stash));
-    CHECK_OK(pcslot_stack_release(stack));
+    CHECK_OK(pcslot_stack_remove(stack));
     cr_assert(covers(PCSLOT_RECORD_PAGES_REMOVED, stash));
     CHECK_OK(pcslot_page_observer_remove(id));
     hook_word(slot_of(low, 1), tickets);
@@ -154,11 +154,11 @@ Test(memory, a_move_without_memory_changes_nothing)
     uintptr_t *from = new_stack();
     uintptr_t *to = new_stack();
     hook_all(from);
-    CHECK_OK(pcslot_hooks_move(from, from, SIZE));
+    CHECK_OK(pcslot_hooks_move(from, SIZE, from));
     struct ticket overwritten;
     hook_word(to + 1, &overwritten);
     limit_memory(1);
-    pcslot_status status = pcslot_hooks_move(from, to, SIZE);
+    pcslot_status status = pcslot_hooks_move(from, SIZE, to);
     limit_memory(0);
     cr_assert(status == PCSLOT_ERR_NO_MEMORY && !overwritten.reports);
     for (size_t i = 0; i < SLOTS; i++)

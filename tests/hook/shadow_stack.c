@@ -2,7 +2,7 @@
  *
  * Few machines have one, so the program is single-stepped and rdssp is answered for it. */
 #include "generated.h"
-#include "stepping.h"
+#include "step.h"
 #include "tickets.h"
 
 static struct ticket ticket;
@@ -44,7 +44,7 @@ static NOINLINE void callee(void)
     CHECK_STATUS(pcslot_hook_return(slot, punch, &ticket), PCSLOT_ERR_UNSUPPORTED);
     CHECK_STATUS(pcslot_hook_slot(slot, &hook), PCSLOT_ERR_UNSUPPORTED);
     CHECK_STATUS(pcslot_slot_set(slot, place(1) + AFTER_CALL), PCSLOT_ERR_UNSUPPORTED);
-    CHECK_STATUS(pcslot_relocate(to_second_place, NULL), PCSLOT_ERR_UNSUPPORTED);
+    CHECK_STATUS(pcslot_relocate(NULL, to_second_place, NULL, NULL), PCSLOT_ERR_UNSUPPORTED);
     CHECK_OK(pcslot_iter_init(&iter, NULL));
     CHECK_OK(pcslot_iter_next(&iter, &frame));
     CHECK_STATUS(pcslot_hook_frame(frame, &hook), PCSLOT_ERR_UNSUPPORTED);

@@ -17,7 +17,7 @@ static void *work(void *data)
     struct ticket own[20];
     for (int round = 0; round < 200; round++) {
         pcslot_stack stack;
-        CHECK_OK(pcslot_stack_register(slots, sizeof shared[0], NULL, &stack));
+        CHECK_OK(pcslot_stack_add(slots, sizeof shared[0], NULL, &stack));
         for (int i = 0; i < SLOTS; i++) {
             slots[i] = WORD_CODE + 1 + (uintptr_t)i;
             for (int j = 0; j < 3; j++)
@@ -25,7 +25,7 @@ static void *work(void *data)
         }
         descend(own, COUNT(own), NULL);
         CHECK(all_reported(own, COUNT(own), PCSLOT_RETURNED));
-        CHECK_OK(pcslot_stack_release(stack));
+        CHECK_OK(pcslot_stack_remove(stack));
         for (int i = 0; i < SLOTS; i++)
             CHECK(all_reported(tickets[i], 3, PCSLOT_ABANDONED) &&
                   tickets[i][0].caller == WORD_CODE + 1 + (uintptr_t)i);

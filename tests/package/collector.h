@@ -79,7 +79,7 @@ static inline uintptr_t forward(const pcslot_frame *frame, void *to)
 static inline void collect(void)
 {
     char *to = generate();
-    CHECK_OK(pcslot_relocate(forward, to));
+    CHECK_OK(pcslot_relocate(NULL, forward, to, NULL));
     CHECK(mprotect(code, SPACE, PROT_NONE) == 0);
     code = to;
 }

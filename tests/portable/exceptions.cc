@@ -102,7 +102,8 @@ void move_published()
 {
     const auto from = reinterpret_cast<uintptr_t>(entry_of(code));
     CHECK_OK(pcslot_relocate(
-        [](const pcslot_frame *frame, void *) { return frame->code->start + 64; }, nullptr));
+        NULL, [](const pcslot_frame *frame, void *) { return frame->code->start + 64; }, nullptr,
+        NULL));
     move_code(from, from + 64, calling.size);
     CHECK_OK(pcslot_code_republish());
 }
@@ -138,7 +139,7 @@ NOINLINE int scan()
         nullptr,
         [](pcslot_iter *iter, void *) {
             CHECK_OK(pcslot_watermark_scan(
-                watermark, iter, [](const pcslot_frame *, void *) { visits++; }, nullptr));
+                watermark, iter, [](const pcslot_frame *, void *) { visits++; }, nullptr, NULL));
         },
         nullptr));
     NO_TAIL_CALL();

@@ -27,7 +27,7 @@ static NOINLINE void check_stack(void)
         CHECK_OK(pcslot_iter_next(&iter, &frame));
         CHECK(frame->kind == PCSLOT_FRAME_NATIVE && frame->return_slot == slots[i]);
         CHECK_OK(pcslot_iter_next(&iter, &frame));
-        CHECK(frame->kind == PCSLOT_FRAME_GENERATED && frame->code->code == code);
+        CHECK(frame->kind == PCSLOT_FRAME_GENERATED && frame->code->handle == code);
         CHECK(frame->pc == callers[i] && (uintptr_t)pcs[2 * i + 2] == callers[i]);
         CHECK((frame->flags & PCSLOT_FRAME_HOOKED) == (i % 2 ? 0 : PCSLOT_FRAME_HOOKED));
     }
@@ -55,7 +55,7 @@ static NOINLINE intptr_t descend(void *data)
     check_stack();
     check_stack(); /* from the cache */
     uintptr_t from = (uintptr_t)entry_of(code);
-    CHECK_OK(pcslot_relocate(to_other_half, NULL));
+    CHECK_OK(pcslot_relocate(NULL, to_other_half, NULL, NULL));
     move_code(from, (uintptr_t)entry_of(code), calling.size);
     for (int i = 0; i < DEPTH; i++)
         callers[i] += (uintptr_t)entry_of(code) - from;

@@ -163,7 +163,7 @@ static void test_watermark(void)
         pcslot_iter iter;
         int frames = 0;
         CHECK_OK(pcslot_world_iter(world, 0, &iter, 0));
-        CHECK_OK(pcslot_watermark_scan(watermark, &iter, count_frame, &frames));
+        CHECK_OK(pcslot_watermark_scan(watermark, &iter, count_frame, &frames, NULL));
         CHECK(round ? frames < DEPTH : frames > 2 * DEPTH);
         CHECK_OK(pcslot_world_resume(world));
     }

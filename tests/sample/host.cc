@@ -239,7 +239,7 @@ void small_fiber()
     size_t size = tight_size() - static_cast<size_t>(sysconf(_SC_MINSIGSTKSZ));
     size_t below = sizeof memory - size;
     pcslot_stack stack;
-    CHECK_OK(pcslot_stack_register(memory + below, size, nullptr, &stack));
+    CHECK_OK(pcslot_stack_add(memory + below, size, nullptr, &stack));
     ucontext_t home;
     ucontext_t fiber;
     getcontext(&fiber);

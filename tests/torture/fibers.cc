@@ -39,7 +39,7 @@ void create(int index)
 {
     Fiber &fiber = fibers[index];
     Stack &stack = stacks[WORKERS + index];
-    CHECK_OK(pcslot_stack_register(fiber.memory, STACK_SIZE, &stack, &fiber.handle));
+    CHECK_OK(pcslot_stack_add(fiber.memory, STACK_SIZE, &stack, &fiber.handle));
     marks_begin(stack);
     CHECK(getcontext(&stack.context) == 0);
     stack.context.uc_stack.ss_sp = fiber.memory;
@@ -51,7 +51,7 @@ void release(int index)
 {
     Stack &stack = stacks[WORKERS + index];
     doom_hooks(stack, 0);
-    CHECK_OK(pcslot_stack_release(fibers[index].handle));
+    CHECK_OK(pcslot_stack_remove(fibers[index].handle));
     check_all_reported(stack);
     marks_end(stack);
     stack.parked = false;

@@ -64,7 +64,7 @@ void marks_end(Stack &stack)
 void marks_scan(Stack &stack, pcslot_iter *iter)
 {
     Scan scan = {&stack, 0, false, false, {}};
-    CHECK_OK(pcslot_watermark_scan(stack.watermark, iter, visit, &scan));
+    CHECK_OK(pcslot_watermark_scan(stack.watermark, iter, visit, &scan, NULL));
     const bool exact = !stack.unwinding && !stack.jumping && !stack.mark_lost;
     bool callee_stood_still = false;
     for (int i = stack.depth - 1; i >= 0; i--) {

@@ -39,7 +39,7 @@ HELPER void handle(int number)
     struct jit_move move = {&jit, jit_copy(), 0};
     int before = allocations;
     errno = EDOM;
-    CHECK_OK(pcslot_relocate(jit_visit, &move));
+    CHECK_OK(pcslot_relocate(NULL, jit_visit, &move, NULL));
     CHECK(errno == EDOM && allocations == before && move.frames == 1);
     jit_switch(&jit, move.copy);
 }

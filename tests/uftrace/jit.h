@@ -86,7 +86,7 @@ HELPER void jit_move(int frames)
     if (getenv("LOSE_MOVES")) {
         CHECK_OK(pcslot_code_move(jit.code, (uintptr_t)move.copy));
     } else {
-        CHECK_OK(pcslot_relocate(jit_visit, &move));
+        CHECK_OK(pcslot_relocate(NULL, jit_visit, &move, NULL));
         CHECK(move.frames == frames);
     }
     jit_switch(&jit, move.copy);

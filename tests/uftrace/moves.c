@@ -401,7 +401,7 @@ TRACED long be_refused(long result)
     uintptr_t *slot = OWN_SLOT();
     uintptr_t before = *slot;
     struct jit_move move = {&jit, jit_copy(), 0};
-    CHECK_STATUS(pcslot_relocate(jit_visit, &move), PCSLOT_ERR_TRACER_UNVERIFIED);
+    CHECK_STATUS(pcslot_relocate(NULL, jit_visit, &move, NULL), PCSLOT_ERR_TRACER_UNVERIFIED);
     CHECK_STATUS(pcslot_slot_set(slot, (uintptr_t)move.copy), PCSLOT_ERR_TRACER_UNVERIFIED);
     CHECK(!pcslot_resolve(slot));
     CHECK(*slot == before);

@@ -8,7 +8,7 @@
 static pcslot_code find(uintptr_t address)
 {
     pcslot_code_info info = {.size = sizeof info};
-    return pcslot_code_find(address, &info) == PCSLOT_OK ? info.code : 0;
+    return pcslot_code_find(address, &info) == PCSLOT_OK ? info.handle : 0;
 }
 
 static pcslot_status try_add(uintptr_t start, size_t length, pcslot_code *code)

@@ -151,7 +151,7 @@ Test(generated, a_code_map_instead_of_the_registry)
     CHECK_OK(pcslot_code_map_add(own_map, fixed_layout(), &id));
     cr_assert_eq(call_body(expect_body, (void *)&fixed_body, at(0)), 42);
     CHECK_OK(pcslot_code_find(at(5), &info));
-    cr_assert(info.start == at(0) && !info.code);
+    cr_assert(info.start == at(0) && !info.handle);
     CHECK_OK(pcslot_code_map_remove(id));
     cr_assert_eq(body(status_of_walk, NULL), PCSLOT_ERR_UNKNOWN_CODE);
 }
@@ -162,7 +162,7 @@ static long expect_owner(void *code)
 {
     pcslot_iter iter;
     CHECK_OK(pcslot_iter_init(&iter, NULL));
-    cr_assert_eq(next_generated(&iter)->code->code, *(pcslot_code *)code);
+    cr_assert_eq(next_generated(&iter)->code->handle, *(pcslot_code *)code);
     expect_caller(&iter);
     longjmp(way_out, 1);
 }

@@ -29,7 +29,7 @@ static void expect_original_frame(void)
     pcslot_iter iter;
     CHECK_OK(pcslot_iter_init(&iter, NULL));
     const pcslot_frame *frame = next_generated(&iter);
-    cr_assert(frame->code->code == body && frame->flags & PCSLOT_FRAME_REDIRECTED);
+    cr_assert(frame->code->handle == body && frame->flags & PCSLOT_FRAME_REDIRECTED);
     cr_assert_eq(frame->pc - frame->code->start, chain_body.return_offset);
     CHECK_STATUS(finish(&iter), PCSLOT_END);
 }

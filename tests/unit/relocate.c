@@ -40,7 +40,7 @@ static long relocate_in_one_call(void *unused)
     (void)unused;
     /* The old copy holds forwarding pointers already. */
     poison(at(0), 4 * chain_body.size);
-    CHECK_OK(pcslot_relocate(by_distance, (void *)8192));
+    CHECK_OK(pcslot_relocate(NULL, by_distance, (void *)8192, NULL));
     for (size_t i = 0; i < COUNT(codes); i++)
         emit(&chain_body, info_of(codes[i]).start);
     return 0;
@@ -83,7 +83,7 @@ static long slide(void *unused)
     move_all_bytes(-chain_body.size);
     CHECK_OK(pcslot_iter_init(&iter, NULL));
     for (size_t n = 1; n <= 6; n++)
-        cr_assert_eq(next_generated(&iter)->code->code, codes[n % COUNT(codes)]);
+        cr_assert_eq(next_generated(&iter)->code->handle, codes[n % COUNT(codes)]);
     return 0;
 }
 
@@ -119,6 +119,9 @@ static long refuse(void *unused)
     CHECK_OK(pcslot_reloc_move(reloc, codes[1], at(4097)));
     expect_refusal(reloc, PCSLOT_ERR_OVERLAP);
 
+    pcslot_walk_options sampled = {.size = sizeof sampled, .flags = PCSLOT_WALK_SAMPLED};
+    CHECK_STATUS(pcslot_relocate(&sampled, by_distance, (void *)4096, NULL), PCSLOT_ERR_READ_ONLY);
+
     size_t calls = 0;
     expect_refusal(begin_with_own_stack(somewhere_new_each_time, &calls), PCSLOT_ERR_CONFLICT);
 
@@ -133,11 +136,14 @@ static long refuse(void *unused)
     for (int i = 0; i < 6; i++)
         frame = next_generated(&iter);
     toy_hook(frame->slot);
-    CHECK_STATUS(pcslot_relocate(by_distance, (void *)4096), PCSLOT_ERR_UNKNOWN_TRAMPOLINE);
+    uintptr_t address = 0;
+    CHECK_STATUS(pcslot_relocate(NULL, by_distance, (void *)4096, &address),
+                 PCSLOT_ERR_UNKNOWN_TRAMPOLINE);
+    cr_assert_eq(address, stripped(*frame->slot));
     toy_add_resolver();
     toy.answer = PCSLOT_MINE_READ_ONLY;
     expect_refusal(begin_with_own_stack(by_distance, (void *)4096), PCSLOT_ERR_READ_ONLY);
-    CHECK_OK(pcslot_relocate(by_distance, NULL)); /* no obstacle if nothing moves */
+    CHECK_OK(pcslot_relocate(NULL, by_distance, NULL, NULL)); /* no obstacle if nothing moves */
 
     toy.answer = PCSLOT_MINE;
     reloc = begin_with_own_stack(by_distance, (void *)4096);
@@ -312,7 +318,7 @@ static int own_map(uintptr_t address, pcslot_code_info *info, void *data)
 static long move_mapped(void *unused)
 {
     (void)unused;
-    CHECK_OK(pcslot_relocate(by_distance, (void *)4096));
+    CHECK_OK(pcslot_relocate(NULL, by_distance, (void *)4096, NULL));
     move_bytes(at(0), mapped_start = at(4096), chain_body.size);
     return 41;
 }
@@ -329,7 +335,7 @@ static bool move_at_each_instruction(ucontext_t *context)
 {
     (void)context;
     uintptr_t old = info_of(codes[0]).start;
-    CHECK_OK(pcslot_relocate(by_distance, (void *)64));
+    CHECK_OK(pcslot_relocate(NULL, by_distance, (void *)64, NULL));
     if (info_of(codes[0]).start != old) {
         move_bytes(old, old + 64, fixed_body.size);
         moves++;

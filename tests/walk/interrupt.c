@@ -22,7 +22,7 @@ static bool rearrange(ucontext_t *context)
     CHECK_OK(pcslot_reloc_commit(reloc));
     pcslot_code_info found = {.size = sizeof found};
     CHECK_OK(pcslot_code_find(place + 7, &found));
-    CHECK(found.code == neighbour);
+    CHECK(found.handle == neighbour);
     CHECK_OK(pcslot_code_remove(add_range(at(64), 8, NULL)));
     return true;
 }
@@ -38,7 +38,7 @@ int main(void)
     CHECK_OK(pcslot_code_find(at(111), &found));
     CHECK_OK(pcslot_code_remove(code));
     STOP_STEPPING();
-    CHECK(found.code == code && rounds > 500);
+    CHECK(found.handle == code && rounds > 500);
     puts("never waited");
     return 0;
 }

@@ -17,7 +17,7 @@ static long descend(void *depth)
     auto n = reinterpret_cast<size_t>(depth);
     if (n)
         return run(codes[n - 1], descend, reinterpret_cast<void *>(n - 1));
-    CHECK_OK(pcslot_relocate(rotate, nullptr));
+    CHECK_OK(pcslot_relocate(NULL, rotate, nullptr, NULL));
     move_bytes(at(0), at(64), 192);
     move_bytes(at(192), at(0), 64);
     if (follow_moves)

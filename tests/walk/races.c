@@ -16,7 +16,7 @@ static long walk(void *unused)
     (void)unused;
     pcslot_iter iter;
     CHECK_OK(pcslot_iter_init(&iter, NULL));
-    CHECK(next_generated(&iter)->code->code == body);
+    CHECK(next_generated(&iter)->code->handle == body);
     CHECK_STATUS(finish(&iter), PCSLOT_END);
     return 41;
 }

@@ -78,7 +78,7 @@ static void in_handler(int signal, siginfo_t *info, void *context)
     CHECK_OK(pcslot_frame_set_pc(frame, frame->pc));
     CHECK_STATUS(finish(&iter), PCSLOT_END);
     uintptr_t old = warm ? at(64) : at(0);
-    CHECK_OK(pcslot_relocate(swap_places, NULL));
+    CHECK_OK(pcslot_relocate(NULL, swap_places, NULL, NULL));
     move_bytes(old, warm ? at(0) : at(64), fixed_body.size);
     CHECK_OK(pcslot_code_remove(add_range(at(200), 8, NULL)));
     CHECK(errno == 77);

@@ -166,7 +166,7 @@ static uintptr_t visit(const pcslot_frame *frame, void *unused)
 {
     (void)unused;
     size_t index = visits % COUNT(links);
-    CHECK(frame->kind == PCSLOT_FRAME_GENERATED && frame->code->code == links[index] &&
+    CHECK(frame->kind == PCSLOT_FRAME_GENERATED && frame->code->handle == links[index] &&
           frame->code->start == table[index] && frame->code->length == link_size);
     CHECK(frame->fp == frame->caller_sp - 16 && frame->return_slot == (uintptr_t *)frame->fp + 1);
     CHECK(link_bytes == plain_link || *pcslot_frame_register(frame, KEPT_REGISTER) == visits);

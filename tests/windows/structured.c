@@ -218,7 +218,7 @@ static LONG WINAPI move_and_go_on(EXCEPTION_POINTERS *exception)
 {
     DWORD earlier;
     uintptr_t pc = exception->ContextRecord->Rip;
-    CHECK_OK(pcslot_relocate(move_on, NULL));
+    CHECK_OK(pcslot_relocate(NULL, move_on, NULL, NULL));
     CHECK(exception->ContextRecord->Rip == pc + 64);
     move_code(code_place(0), code_place(64), storing.size);
     CHECK(VirtualProtect(page, 1, PAGE_READWRITE, &earlier));
