@@ -2,7 +2,6 @@
 bench_scripts = bench/walk.sh bench/collector.sh
 EXTRA_DIST += $(bench_scripts) bench/run.sh bench/figures.awk bench/page.awk bench/chart.awk \
 	bench/headlines.txt
-TESTS += $(bench_scripts)
 
 BENCH_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests
 BENCH_CFLAGS = $(AM_CFLAGS) -fomit-frame-pointer
@@ -41,8 +40,12 @@ include bench/hooks.inc
 include bench/sample.inc
 include bench/events.inc
 
+# They have x86-64 code of their own, and their peers are Linux programs.
+if X86_64_POSIX
+TESTS += $(bench_scripts)
 check_PROGRAMS += $(bench_programs)
 check_LTLIBRARIES += $(bench_modules)
+endif
 CLEANFILES += bench/figures.txt
 
 # ONLY='SCRIPT [ROW...]' runs that part alone, and leaves the manual as it is.

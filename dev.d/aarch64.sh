@@ -67,7 +67,6 @@ lane_aarch64() {
     local test why tests=() status=0
     for test in $(make -s list-tests); do
         why=$(sed -n "s/^only_natively '\(.*\)'$/\1/p" "$root/$test" 2>/dev/null) || true
-        [[ $test != bench/* ]] || why='emulated times mean nothing'
         if [ -n "$why" ]; then
             echo "left out: $test: $why"
         else

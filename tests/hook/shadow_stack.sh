@@ -18,7 +18,7 @@ echo 'int marked;' >marked.c
 compile "$CC" marked.o -fcf-protection=full -c marked.c
 claims marked.o || fail "readelf shows no claim where there is one"
 for source in "$srcdir"/lib/arch/x86_64/*.S; do
-    compile "$CC" object.o -fcf-protection=full -I"$srcdir/lib" -c "$source"
+    compile "$CC" object.o -fcf-protection=full -I"$srcdir"/lib{,/arch/x86_64} -c "$source"
     ! claims object.o || fail "$source claims to support shadow stacks"
 done
 ! claims "$libdir/libpcslot.so" || fail "the library claims to support shadow stacks"

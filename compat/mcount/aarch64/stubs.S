@@ -3,21 +3,9 @@
 #include "asm.h"
 #include "stub.h"
 
-.macro SCRATCH operation
-    \operation x0, x1, [sp, #0]
-    \operation x2, x3, [sp, #16]
-    \operation x4, x5, [sp, #32]
-    \operation x6, x7, [sp, #48]
-    \operation x8, x9, [sp, #64]
-    \operation x10, x11, [sp, #80]
-    \operation x12, x13, [sp, #96]
-    \operation x14, x15, [sp, #112]
-    \operation x16, x17, [sp, #128]
-.endm
-
 .macro SAVE
     sub sp, sp, #PCS_STUB_SIZE
-    SCRATCH stp
+    LOW_REGISTERS stp
     mrs x0, nzcv
     stp x18, x0, [sp, #144]
 .endm
@@ -31,7 +19,7 @@
     bl pcs_mcount_enter
     ldp x18, x0, [sp, #144]
     msr nzcv, x0
-    SCRATCH ldp
+    LOW_REGISTERS ldp
 .endm
 
     .hidden pcs_mcount_enter, pcs_mcount_on, pcs_mcount_generated

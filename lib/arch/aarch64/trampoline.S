@@ -28,19 +28,6 @@ pcslot_hooked_frame:
     .cfi_endproc
     .size pcslot_hooked_frame, 4
 
-/* The order is that of pcs_saved_general. */
-.macro LOW_REGISTERS operation
-    \operation x0, x1, [sp, #0]
-    \operation x2, x3, [sp, #16]
-    \operation x4, x5, [sp, #32]
-    \operation x6, x7, [sp, #48]
-    \operation x8, x9, [sp, #64]
-    \operation x10, x11, [sp, #80]
-    \operation x12, x13, [sp, #96]
-    \operation x14, x15, [sp, #112]
-    \operation x16, x17, [sp, #128]
-.endm
-
 .macro RESTORE
     ldp x18, x0, [sp, #144]
     msr nzcv, x0
