@@ -2,6 +2,8 @@
 #include "code/announcement.h"
 #include "os/os.h"
 
+#include <stdlib.h>
+
 struct pcs_announcement {
     struct pcs_frame_registrar registrar;
     struct pcs_frame_note note;
@@ -13,11 +15,18 @@ pcslot_status pcs_announcement_create(const pcslot_code_info *code, struct pcs_a
     struct pcs_frame_registrar registrar;
     if (!pcs_os_frame_registrar(&registrar))
         return PCSLOT_ERR_UNSUPPORTED;
-    *made = pcs_alloc(sizeof **made + pcs_code_write_eh_frame(code, NULL));
+    /* libgcc keeps the only pointer to a block of its own in the note, where a leak checker must be
+     * able to see it. */
+    *made = calloc(1, sizeof **made + pcs_code_write_eh_frame(code, NULL));
     if (!*made)
         return PCSLOT_ERR_NO_MEMORY;
     (*made)->registrar = registrar;
     return PCSLOT_OK;
+}
+
+void pcs_announcement_destroy(struct pcs_announcement *announcement)
+{
+    free(announcement);
 }
 
 pcslot_status pcs_announce(struct pcs_announcement *announcement, const pcslot_code_info *code)

@@ -72,6 +72,11 @@ pcslot_status pcs_announcement_create(const pcslot_code_info *code, struct pcs_a
     return PCSLOT_OK;
 }
 
+void pcs_announcement_destroy(struct pcs_announcement *announcement)
+{
+    pcs_free(announcement);
+}
+
 pcslot_status pcs_announce(struct pcs_announcement *a, const pcslot_code_info *code)
 {
     size_t place_size = SMALLEST_PLACE;

@@ -9,8 +9,10 @@
 
 struct pcs_announcement;
 
-/* It may take the loader's lock. Free the result with pcs_free. */
+/* It may take the loader's lock. */
 pcslot_status pcs_announcement_create(const pcslot_code_info *code, struct pcs_announcement **made);
+/* NULL is allowed. */
+void pcs_announcement_destroy(struct pcs_announcement *announcement);
 
 /* These two are called in turn, with the library's lock held. */
 pcslot_status pcs_announce(struct pcs_announcement *announcement, const pcslot_code_info *code);

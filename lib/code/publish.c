@@ -72,7 +72,7 @@ pcslot_status pcs_code_publish(pcslot_code code)
     pcs_os_lock();
     status = publish(code, &announcement);
     pcs_os_unlock();
-    pcs_free(announcement);
+    pcs_announcement_destroy(announcement);
     return status;
 }
 
@@ -94,6 +94,6 @@ void pcs_code_unpublish(struct pcs_code *code)
     if (p->next)
         p->next->from = p->from;
     pcs_os_unlock();
-    pcs_free(p->announcement);
+    pcs_announcement_destroy(p->announcement);
     pcs_free(p);
 }
