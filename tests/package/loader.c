@@ -94,6 +94,7 @@ static NOINLINE pcslot_status step_into_library(void)
     *slot = pc_in_library;
     pcslot_status status = pcslot_iter_next(&iter, &frame);
     *slot = original;
+    NO_TAIL_CALL(); /* or the epilogue could load the link register first */
     return status;
 }
 

@@ -191,7 +191,7 @@ static void jump(void)
 
 /* ---- A longjmp that uftrace does not see, which leaves it with entries of dead frames ---- */
 
-static uintptr_t *dead_slot;
+static uintptr_t *dead_caller_sp;
 
 TRACED void jump_out(void)
 {
@@ -209,16 +209,17 @@ UNTRACED TRACED void go_far(void)
 TRACED long be_skipped(long unused)
 {
     (void)unused;
-    dead_slot = OWN_SLOT();
+    dead_caller_sp = __builtin_dwarf_cfa();
     go_far();
     return 1;
 }
 
 UNTRACED TRACED void reuse_slot(void)
 {
-    CHECK(OWN_SLOT() == dead_slot);
-    CHECK(pcslot_resolve(dead_slot) == dead_slot);
-    CHECK(pcslot_resolve(dead_slot + 2) != dead_slot + 2); /* the caller's, which is hooked */
+    uintptr_t *callers_slot = dead_caller_sp + 1;
+    CHECK(__builtin_dwarf_cfa() == dead_caller_sp);
+    CHECK(pcslot_resolve(OWN_SLOT()) == OWN_SLOT());
+    CHECK(pcslot_resolve(callers_slot) != callers_slot); /* it is hooked */
     puts("dead entry ignored");
     fflush(stdout);
     _exit(0);
