@@ -16,7 +16,8 @@ without_dl_find_object() {
         prefix=
     fi
     configure listed --disable-dl-find-object
-    make all tests/unit/unit bench/walk >make.log
+    make >make.log
+    make tests/unit/unit bench/walk >>make.log # apart, as `all` starts a make of its own
     ! nm -D .libs/libpcslot{,-mcount}.so | grep _dl_find_object || die "the switch did nothing"
     if [ -n "$prefix" ]; then
         grep -q 'libunwind.*yes (1\.8)' configure.log || die "configure did not find libunwind 1.8"
