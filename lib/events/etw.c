@@ -17,9 +17,11 @@
 #define U64_FIELD(name) name "\0\x0a"
 #define POINTER_FIELD(name) name "\0\x15"
 
-#define SOURCE_FIELDS     \
-    U64_FIELD("SourceID") \
-    POINTER_FIELD("ScriptContextID") U32_FIELD("SourceFlags") TEXT_FIELD("Url")
+#define SOURCE_FIELDS                \
+    U64_FIELD("SourceID")            \
+    POINTER_FIELD("ScriptContextID") \
+    U32_FIELD("SourceFlags")         \
+    TEXT_FIELD("Url")
 
 struct __attribute__((packed)) source_fields {
     uint64_t source;
@@ -27,12 +29,17 @@ struct __attribute__((packed)) source_fields {
     uint32_t flags;
 };
 
-#define METHOD_FIELDS                                                                \
-    POINTER_FIELD("ScriptContextID")                                                 \
-    POINTER_FIELD("MethodStartAddress")                                              \
-    U64_FIELD("MethodSize")                                                          \
-    U32_FIELD("MethodID") U16_FIELD("MethodFlags") U16_FIELD("MethodAddressRangeID") \
-        U64_FIELD("SourceID") U32_FIELD("Line") U32_FIELD("Column") TEXT_FIELD("MethodName")
+#define METHOD_FIELDS                   \
+    POINTER_FIELD("ScriptContextID")    \
+    POINTER_FIELD("MethodStartAddress") \
+    U64_FIELD("MethodSize")             \
+    U32_FIELD("MethodID")               \
+    U16_FIELD("MethodFlags")            \
+    U16_FIELD("MethodAddressRangeID")   \
+    U64_FIELD("SourceID")               \
+    U32_FIELD("Line")                   \
+    U32_FIELD("Column")                 \
+    TEXT_FIELD("MethodName")
 
 struct __attribute__((packed)) method_fields {
     uint64_t context;
