@@ -3,9 +3,6 @@
 man_generator = man/headers.awk man/roff.awk man/pages.awk
 man_inputs = $(include_HEADERS) $(pcslotinclude_HEADERS) lib/base/status.c
 EXTRA_DIST += $(man_generator) man/mcount.3
-if OS_POSIX
-dist_man_MANS += man/__jit_debug_register_code.3
-endif
 noinst_DATA = man/man3.stamp
 CLEANFILES += man/man3.stamp man/man3/*.3
 

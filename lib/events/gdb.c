@@ -2,7 +2,8 @@
  * breakpoint. A move takes one file out and puts another in.
  *
  * The two names that gdb looks for are local to this file, so they cannot clash with a host's own.
- * gdb, from version 10, looks for them in the symbol table of each module. */
+ * gdb, from version 10, looks for them in the symbol table of each module. Exporting them would
+ * let them survive stripping, but gdb then misses our code in a host that exports its own. */
 #include "events/sink.h"
 
 enum action {
@@ -29,23 +30,6 @@ __attribute__((used, noinline)) static void __jit_debug_register_code(void)
 {
     __asm__ volatile("" ::: "memory");
 }
-
-/* Stripping leaves only exported names. These have a version that is not the default, so the loader
- * binds nothing to them. An archive must not have them: it would not link into a host's library. */
-#if defined(PIC) && defined(PCS_SYMBOL_VERSIONS)
-#define ALIAS(name, ...)              \
-    extern __typeof__(name) pcs##name \
-        __attribute__((alias(#name), visibility("default"), __VA_ARGS__))
-#if __has_attribute(symver) /* unlike the directive, it survives -flto */
-#define EXPORT(name) ALIAS(name, symver(#name "@PCSLOT_GDB"))
-#else
-#define EXPORT(name)   \
-    ALIAS(name, used); \
-    __asm__(".symver pcs" #name ", " #name "@PCSLOT_GDB")
-#endif
-EXPORT(__jit_debug_descriptor);
-EXPORT(__jit_debug_register_code);
-#endif
 
 static _Atomic bool in_use;
 

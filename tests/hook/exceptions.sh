@@ -41,5 +41,5 @@ for compiler in "${compilers[@]}"; do
     expect ok ./with-libunwind plain
 done
 
-interposed=$(nm -D --defined-only "$libdir/libpcslot.so" | grep -iv ' pcslot_\|@PCSLOT_GDB$' || true)
+interposed=$(nm -D --defined-only "$libdir/libpcslot.so" | grep -iv ' pcslot_' || true)
 [ -z "$interposed" ] || fail "the library exports: $interposed"

@@ -21,6 +21,5 @@ EXTRA_DIST += \
 	tests/package/debugged.c \
 	tests/package/exceptions.cc \
 	tests/package/loader.c \
-	tests/package/own_interface.c \
 	tests/package/plugin.c \
 	tests/package/stack_ends.c

@@ -15,7 +15,7 @@ dynamic() {
 
 declared=$($CC -E -P "${installed_cflags[@]}" -x c - <<<'#include <pcslot.h>' | tr '\n' ' ' |
     grep -oP 'visibility\("default"\)\)\)[^;(]*\b\Kpcslot_\w+(?=\()')
-diff <({ awk '{ print $0 "@@" }' <<<"$declared" && printf '__jit_debug_%s@PCSLOT_GDB\n' descriptor register_code; } | sort) \
+diff <(awk '{ print $0 "@@" }' <<<"$declared" | sort) \
     <(defined --dyn-syms "$installed/libpcslot.so" | sed -E 's/@@PCSLOT_[0-9.]+$/@@/' | sort) ||
     fail "the exports of libpcslot differ from its headers"
 [ -z "$(defined --dyn-syms "$installed/libpcslot-v8.so")" ] || fail "libpcslot-v8.so has exports"

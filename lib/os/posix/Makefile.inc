@@ -1,9 +1,7 @@
 # -fno-plt: the lazy binder is slow and needs more stack than a signal handler may have.
 # -fPIC: hosts link the archive into libraries of their own.
-OS_CFLAGS = -fvisibility=hidden -fno-plt -fPIC -DPCS_SYMBOL_VERSIONS
-OS_LDFLAGS = -Wl,-z,now -Wl,-z,nodelete -Wl,--version-script=$(top_srcdir)/lib/libpcslot.sym \
-	-Wl,--version-script=$(top_srcdir)/lib/os/posix/gdb.sym
-EXTRA_DIST += lib/os/posix/gdb.sym
+OS_CFLAGS = -fvisibility=hidden -fno-plt -fPIC
+OS_LDFLAGS = -Wl,-z,now -Wl,-z,nodelete -Wl,--version-script=$(top_srcdir)/lib/libpcslot.sym
 
 libpcslot_la_SOURCES += \
 	lib/code/announce_eh_frame.c \
