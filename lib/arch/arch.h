@@ -87,7 +87,11 @@ uintptr_t *pcs_context_register(void *context, unsigned number);
 #if PCS_LINK_REGISTER
 unsigned pcs_context_return_number(void *context);
 #else
-#define pcs_context_return_number(context) PCS_REG_PC
+PCS_INLINE unsigned pcs_context_return_number(void *context)
+{
+    (void)context;
+    return PCS_REG_PC;
+}
 #endif
 /* The ucontext_t of a signal trampoline's frame. */
 void *pcs_signal_context(uintptr_t sp);
