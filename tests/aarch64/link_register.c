@@ -101,6 +101,18 @@ static bool try_at(int instruction)
     return acted;
 }
 
+/* One signature in 128 is all zeros, and cannot be seen. Another sp gives another signature. */
+static NOINLINE void read_deeper(size_t words)
+{
+    volatile uintptr_t room[words];
+    room[0] = 0;
+    action = READ;
+    for (size_t i = 0; (subject = subjects[i]); i++)
+        for (int instruction = 0; try_at(instruction);)
+            instruction++;
+    CHECK(!room[0]);
+}
+
 int main(void)
 {
     step_with(step);
@@ -112,6 +124,8 @@ int main(void)
             CHECK(instruction > 3);
         }
     }
+    for (size_t words = 2; words <= 10; words += 2)
+        read_deeper(words);
     CHECK(seen[true][false] && seen[false][false] + seen[false][true]);
     puts(seen[true][true] ? "signed in the register" : "never signed");
 }
