@@ -43,8 +43,10 @@ static const struct pcs_shape outermost_shape = {.kind = PCS_SHAPE_OUTERMOST};
 static bool is_loose_signal_return(uintptr_t pc)
 {
     static _Atomic uintptr_t known;
-    if (!PCS_LOOSE_SIGNAL_RETURN || !pc || pc == PCS_RELAXED(&known))
-        return PCS_LOOSE_SIGNAL_RETURN && pc;
+    if (!PCS_LOOSE_SIGNAL_RETURN || !pc)
+        return false;
+    if (pc == PCS_RELAXED(&known))
+        return true;
     if (!pcs_os_readable((void *)(pc & -PCS_WORD)) ||
         !pcs_is_signal_return((const uint8_t *)pc, (const uint8_t *)(pc | (PCS_PAGE - 1)) + 1))
         return false;

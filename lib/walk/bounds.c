@@ -81,7 +81,7 @@ pcslot_status pcs_walk_check_read(struct pcs_walk *walk, const void *word)
 static bool may_step_to(struct pcs_walk *walk, uintptr_t caller_sp)
 {
     uintptr_t sp = walk->frame.sp;
-    if (pcs_step_is_plain(sp, caller_sp, walk->limit))
+    if (sp < caller_sp && caller_sp <= walk->limit && caller_sp % PCS_WORD == 0)
         return true;
     if (!pcs_is_word((void *)caller_sp))
         return false;

@@ -115,12 +115,6 @@ PCS_INLINE bool pcs_ends_at_frame(pcslot_status status)
     return status <= PCSLOT_ERR_UNKNOWN_CODE && status >= PCSLOT_ERR_NOT_AT_CALL;
 }
 
-/* Whether a caller's sp needs no closer look. */
-PCS_INLINE bool pcs_step_is_plain(uintptr_t sp, uintptr_t caller_sp, uintptr_t limit)
-{
-    return sp < caller_sp && caller_sp <= limit && caller_sp % PCS_WORD == 0;
-}
-
 /* Starts at the caller of an entry stub that is still running, so the first frame has a slot. */
 pcslot_status pcs_walk_start_here(struct pcs_walk *walk, const pcslot_walk_options *options,
                                   struct pcs_here *here);
