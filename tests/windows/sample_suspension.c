@@ -148,6 +148,42 @@ static void comings_and_goings(void)
     CHECK_STATUS(pcslot_sampler_create(&options, &one), PCSLOT_ERR_INVALID);
 }
 
+/* Under Wine a thread can be listed and opened before it has an environment block. */
+#define NEWBORNS 48
+
+static struct worker newborns[NEWBORNS];
+static _Atomic uint64_t newborns_sampled;
+
+static pcslot_status note_newborn(const pcslot_sample *sample, void *data)
+{
+    (void)data;
+    for (int i = 0; i < NEWBORNS; i++)
+        newborns_sampled |= (uint64_t)(sample->thread == newborns[i].id) << i;
+    return PCSLOT_OK;
+}
+
+static void births(uint32_t flags)
+{
+    newborns_sampled = 0;
+    memset(newborns, 0, sizeof newborns);
+    pcslot_sampler *sampler =
+        start_sampler((pcslot_sampler_options){.flags = PCSLOT_SAMPLER_WALL_TIME | flags,
+                                               .interval_ns = 20 * MS,
+                                               .on_sample = note_newborn},
+                      0);
+    for (int i = 0; i < NEWBORNS; i++) {
+        start_thread(&newborns[i].thread, work, &newborns[i]);
+        if (!flags)
+            CHECK_OK(pcslot_sampler_add_thread(sampler, GetThreadId(newborns[i].thread.handle)));
+    }
+    AWAIT(newborns_sampled == ((uint64_t)1 << NEWBORNS) - 1);
+    pcslot_sampler_destroy(sampler);
+    for (int i = 0; i < NEWBORNS; i++)
+        newborns[i].finish = 1;
+    for (int i = 0; i < NEWBORNS; i++)
+        finish_worker(&newborns[i]);
+}
+
 /* ---- Clocks ---- */
 
 static pcslot_status dawdle(const pcslot_sample *sample, void *data)
@@ -271,6 +307,8 @@ int main(int argc, char **argv)
     faults(PAGE_NOACCESS);
     locks();
     comings_and_goings();
+    births(PCSLOT_SAMPLER_ALL_THREADS);
+    births(0);
     slow_samples_are_skipped();
     exit_leaves_no_thread_suspended();
     cycle_clock();

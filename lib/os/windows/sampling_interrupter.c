@@ -20,10 +20,10 @@ struct alarm {
     _Atomic bool closed;
     HANDLE thread;
     pcs_id id;
-    const NT_TIB *block; /* NULL in another process */
     bool wall;
     uint64_t interval;
 
+    const NT_TIB *block; /* NULL in another process, and until the thread has one */
     uint64_t due;        /* when to look at the thread again; 0 at first */
     uint64_t reading;    /* of its CPU clock, in that clock's units */
     uint64_t ran_at;     /* when that was last seen to move */
@@ -135,9 +135,18 @@ static bool is_owed_by_cpu_time(const struct seat *seat, struct alarm *alarm, ui
     return owed;
 }
 
+/* Under Wine, a new thread can be listed and opened before it has an environment block. */
+static bool has_begun(const struct seat *seat, struct alarm *alarm)
+{
+    if (alarm->block || seat->process != pcs_os_own_process())
+        return true;
+    alarm->block = pcs_thread_block(alarm->thread);
+    return alarm->block != NULL;
+}
+
 static void look_at(const struct seat *seat, struct alarm *alarm, uint64_t now)
 {
-    if (!alarm->due) {
+    if (!has_begun(seat, alarm) || !alarm->due) {
         time_used(seat, alarm, now);
         alarm->ran_at = now;
         alarm->due = now + alarm->interval;
@@ -315,16 +324,13 @@ pcslot_status pcs_os_alarm_open(struct pcs_probe *probe, unsigned seat, pcs_id t
         THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION, &handle);
     if (status != PCSLOT_OK)
         return status;
-    bool own = chosen->process == pcs_os_own_process();
-    const NT_TIB *block = own ? pcs_thread_block(handle) : NULL;
-    bool usable = (block || !own) && !pcs_is_helper(handle);
+    bool usable = !pcs_is_helper(handle);
     struct alarm *alarm = usable ? malloc(sizeof *alarm) : NULL;
     if (!alarm) {
         CloseHandle(handle);
         return usable ? PCSLOT_ERR_NO_MEMORY : PCSLOT_ERR_NO_PROCESS;
     }
-    *alarm = (struct alarm){
-        .thread = handle, .id = thread, .block = block, .wall = wall, .interval = interval};
+    *alarm = (struct alarm){.thread = handle, .id = thread, .wall = wall, .interval = interval};
     *probe = (struct pcs_probe){.source = PCSLOT_SOURCE_SUSPENSION, .pages = alarm};
     while (!atomic_compare_exchange_weak(&chosen->arrivals, &alarm->next, alarm))
         continue;
