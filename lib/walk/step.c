@@ -131,6 +131,14 @@ static pcslot_status unwind(struct pcs_walk *walk)
     return shape && !interrupted ? unwind_compact(walk, shape) : pcs_unwind_generated(walk);
 }
 
+/* With a link register, the detour's last instruction and the landing pad's first two have the
+ * caller's address nowhere. */
+static bool is_between_callers(uintptr_t pc)
+{
+    return PCS_LINK_REGISTER &&
+           (pc == (uintptr_t)pcs_trampoline_end - 4 || pc - (uintptr_t)pcs_landing_pad <= 4);
+}
+
 pcslot_status pcs_walk_step_raw(struct pcs_walk *walk)
 {
     const pcslot_frame *frame = &walk->frame;
@@ -141,6 +149,8 @@ pcslot_status pcs_walk_step_raw(struct pcs_walk *walk)
     /* Some ways of starting a stack end it with a return address of 0. */
     if (!frame->pc && !interrupted)
         return PCSLOT_END;
+    if (interrupted && is_between_callers(frame->pc))
+        return PCSLOT_ERR_BUSY;
     status = unwind(walk);
     /* The trampoline's second instruction sets the link register. */
     bool entering = PCS_LINK_REGISTER && interrupted && frame->pc - (uintptr_t)pcs_trampoline <= 4;

@@ -11,6 +11,7 @@ static struct ticket tickets[2], added;
 static uintptr_t *slot;
 static jmp_buf landing;
 static int interventions;
+static size_t pad_offset;
 
 static _Unwind_Reason_Code stop(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
                                 struct _Unwind_Exception *exception,
@@ -35,15 +36,14 @@ static NOINLINE void unwind(void)
 
 static bool hook_at_pad(ucontext_t *context)
 {
-    if (pc_of(context) != pcs_landing_pad)
+    if (pc_of(context) != pcs_landing_pad + pad_offset)
         return true;
     pcslot_iter iter;
     const pcslot_frame *frame;
     pcslot_hook hook = {.size = sizeof hook, .on_return = punch, .data = &added};
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
     /* With a link register, the pad has no slot yet. */
-    CHECK_STATUS(pcslot_iter_next(&iter, &frame),
-                 HAS_LINK_REGISTER ? PCSLOT_ERR_UNKNOWN_REGISTER : PCSLOT_OK);
+    CHECK_STATUS(pcslot_iter_next(&iter, &frame), HAS_LINK_REGISTER ? PCSLOT_ERR_BUSY : PCSLOT_OK);
     CHECK(HAS_LINK_REGISTER || pcslot_hook_frame(frame, &hook) == PCSLOT_ERR_BUSY);
     CHECK(pcslot_iter_next(&iter, &frame) < 0);
     interventions++;
@@ -87,6 +87,8 @@ static NOINLINE void run(bool (*step)(ucontext_t *context), pcslot_return_reason
 
 int main(void)
 {
+    run(hook_at_pad, PCSLOT_UNWOUND);
+    pad_offset = 4; /* past the instruction that allows a branch there */
     run(hook_at_pad, PCSLOT_UNWOUND);
     run(unhook_in_personality, PCSLOT_UNHOOKED);
     run(add_refusing_resolver, PCSLOT_UNWOUND);

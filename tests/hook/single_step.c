@@ -109,8 +109,10 @@ static bool is_leaving_detour(ucontext_t *context)
     pcslot_iter iter;
     const pcslot_frame *frame;
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
-    if (!HAS_LINK_REGISTER || !redirects || pcslot_iter_next(&iter, &frame) == PCSLOT_OK)
+    pcslot_status status = pcslot_iter_next(&iter, &frame);
+    if (!HAS_LINK_REGISTER || !redirects || status == PCSLOT_OK)
         return false;
+    CHECK_STATUS(status, PCSLOT_ERR_BUSY);
     CHECK(!only || only == pc_of(context));
     only = pc_of(context);
     return true;
