@@ -23,6 +23,15 @@ fuzz_link() {
     case $1 in
     proc_maps) with=("$root"/tools/{support,symbols,table}.c "${with[@]}" -ldw -lelf -lstdc++) ;;
     settings) with+=('-Wl,--wrap=pcs_os_complain') ;;
+    uftrace)
+        fuzz_cc -c -o targets/image_aarch64.o -Dpcs_uftrace_{read_code=read_aarch64_code,probe=probe_aarch64} \
+            "$root/compat/uftrace/image_aarch64.c"
+        with=(targets/image_aarch64.o "${with[@]}" '-Wl,--wrap=pcs_fde_find')
+        ;;
+    win64_sections)
+        with=(-I"$root/tests/fuzz/pe" -Dpcs_sites_read=read_win64_sites
+            "$root/compat/mcount/windows/sites.c" "${with[@]}")
+        ;;
     win64)
         # The processor needs no alignment, and the format promises none.
         with=(-I"$root"/{tests/fuzz/pe,lib/arch/x86_64/win64} targets/support.o '-Wl,--wrap='{syscall,fopen}

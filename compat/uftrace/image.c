@@ -3,6 +3,8 @@
  * libmcount's constructor may run after ours, so nothing here depends on its state. */
 #include "uftrace.h"
 
+#include "dwarf/eh_frame.h"
+
 #include <stdlib.h>
 
 #define DEFAULT_MAX_DEPTH 1024
@@ -15,6 +17,19 @@ bool pcs_uftrace_is_trampoline(uintptr_t pc)
         if (pc == pcs_uftrace.trampolines[i])
             return true;
     return false;
+}
+
+bool pcs_uftrace_find_function(const struct pcs_module *module, const void *at,
+                               struct pcs_span *function)
+{
+    struct pcs_fde fde;
+    if (pcs_fde_find(module, (uintptr_t)at, &fde) != PCSLOT_OK ||
+        !uftrace_span_has(&pcs_uftrace.text, fde.start) ||
+        fde.length > (uintptr_t)pcs_uftrace.text.end - fde.start)
+        return false;
+    *function =
+        (struct pcs_span){(const uint8_t *)fde.start, (const uint8_t *)fde.start + fde.length};
+    return true;
 }
 
 bool pcs_uftrace_is_list_head(uintptr_t address)

@@ -3,8 +3,6 @@
 #include "aarch64.h"
 #include "uftrace.h"
 
-#include "dwarf/eh_frame.h"
-
 #define PUSH_X0_X1 0xa9bf07e0u
 #define MOVE_TO_X16 0xaa0003f0u /* mov x16, x0 */
 
@@ -35,11 +33,11 @@ static void note_trampoline(const uint32_t *call)
 static uintptr_t find_page(const struct pcs_module *module, const uint32_t *at, unsigned number,
                            uintptr_t *first_sum)
 {
-    struct pcs_fde fde;
+    struct pcs_span function;
     uintptr_t added = *first_sum = 0;
-    if (pcs_fde_find(module, (uintptr_t)at, &fde) != PCSLOT_OK)
+    if (!pcs_uftrace_find_function(module, at, &function))
         return 0;
-    while ((uintptr_t)--at >= fde.start) {
+    while ((uintptr_t)--at >= (uintptr_t)function.start) {
         if ((*at & 0xffc003ff) == (0x91000000 | number << 5 | number))
             added = *at >> 10 & 0xfff;
         if ((*at & 0x9f00001f) == (0x90000000 | number)) {

@@ -1,8 +1,6 @@
 /* Reads what the resolver needs from libmcount's x86-64 machine code. */
 #include "uftrace.h"
 
-#include "dwarf/eh_frame.h"
-
 static const uint8_t *find_bytes(const uint8_t *from, const char *bytes, size_t size)
 {
     return memmem(from, (size_t)(pcs_uftrace.text.end - from), bytes, size);
@@ -18,13 +16,13 @@ static void find_trampolines(const struct pcs_module *module)
     for (const uint8_t *at = image->text.start;
          image->trampoline_count < UFTRACE_MAX_TRAMPOLINES && (at = find_bytes(at, store_xmm0, 6));
          at++) {
-        struct pcs_fde fde;
-        if (pcs_fde_find(module, (uintptr_t)at, &fde) != PCSLOT_OK)
+        struct pcs_span function;
+        if (!pcs_uftrace_find_function(module, at, &function))
             continue;
-        const uint8_t *start = (const uint8_t *)fde.start;
+        const uint8_t *start = function.start;
         const uint8_t *first = memcmp(start, landing, 4) == 0 ? start + 4 : start;
         if (at - start < 96 && memcmp(first, make_room, 3) == 0)
-            image->trampolines[image->trampoline_count++] = fde.start;
+            image->trampolines[image->trampoline_count++] = (uintptr_t)start;
     }
 }
 
@@ -35,11 +33,8 @@ static void find_stubs(const struct pcs_module *module)
     struct uftrace_image *image = &pcs_uftrace;
     for (const uint8_t *at = image->text.start;
          image->stub_count < UFTRACE_MAX_STUBS && (at = find_bytes(at, align_stack, 4)); at++) {
-        struct pcs_fde fde;
-        if (pcs_fde_find(module, (uintptr_t)at, &fde) != PCSLOT_OK)
-            continue;
-        const uint8_t *start = (const uint8_t *)fde.start;
-        image->stubs[image->stub_count++] = (struct pcs_span){start, start + fde.length};
+        if (pcs_uftrace_find_function(module, at, &image->stubs[image->stub_count]))
+            image->stub_count++;
     }
 }
 

@@ -106,6 +106,10 @@ PCS_INLINE uintptr_t *uftrace_key(const struct uftrace_entry *entry)
 /* Fills in the trampolines, the stubs, the entry's size and the snapshots. */
 void pcs_uftrace_read_code(const struct pcs_module *module);
 
+/* The function around `at`, by its unwind information, which must not lead outside the text. */
+bool pcs_uftrace_find_function(const struct pcs_module *module, const void *at,
+                               struct pcs_span *function);
+
 /* The code that makes a snapshot passes its size to malloc and links it into the list. */
 PCS_INLINE bool uftrace_is_snapshot_size(size_t size)
 {

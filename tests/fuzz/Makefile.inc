@@ -11,7 +11,9 @@ EXTRA_DIST += \
 	tests/fuzz/corpus/sampled_walk.txt \
 	tests/fuzz/corpus/sections.txt \
 	tests/fuzz/corpus/settings.txt \
+	tests/fuzz/corpus/uftrace.txt \
 	tests/fuzz/corpus/win64.txt \
+	tests/fuzz/corpus/win64_sections.txt \
 	tests/fuzz/fuzz.h \
 	tests/fuzz/fuzz_eh_frame.c \
 	tests/fuzz/fuzz_elf.c \
@@ -23,7 +25,9 @@ EXTRA_DIST += \
 	tests/fuzz/fuzz_sampled_walk.c \
 	tests/fuzz/fuzz_sections.c \
 	tests/fuzz/fuzz_settings.c \
+	tests/fuzz/fuzz_uftrace.c \
 	tests/fuzz/fuzz_win64.c \
+	tests/fuzz/fuzz_win64_sections.c \
 	tests/fuzz/module.c \
 	tests/fuzz/pe/windows.h \
 	tests/fuzz/stepping.c \

@@ -1,8 +1,10 @@
-/* The section headers in a module's file, where libpcslot-mcount looks for patchable entries. The
- * input is the file after its program headers, and also what is in memory. */
+/* The section headers in a module's file, where libpcslot-mcount looks for patchable entries, and
+ * libpcslot for a static program's .eh_frame. The input is the file after its program headers, and
+ * also what is in memory. */
 #include "fuzz.h"
 
 #include "../compat/mcount/posix/posix.h"
+#include "os/posix/posix.h"
 
 #include <unistd.h>
 
@@ -24,8 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* The segment is code too, and its first word is made to point there. */
     file->segment = (ElfW(Phdr)){.p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_memsz = input.size};
     char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d",
-             file_of((struct input){(uint8_t *)file, sizeof *file + input.size}));
+    int fd = file_of((struct input){(uint8_t *)file, sizeof *file + input.size});
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     if (input.size >= sizeof(void *))
         memcpy(file->rest, &(void *){file->rest}, sizeof(void *));
 
@@ -41,6 +43,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(sites.at[i] - module.dlpi_addr <= input.size - PCS_SITE_SIZE);
     close(image.file);
     free(sites.at);
+
+    struct pcs_span found = pcs_elf_file_eh_frame(&(struct pcs_module){.bias = module.dlpi_addr,
+                                                                       .headers = &file->segment,
+                                                                       .header_count = 1},
+                                                  fd);
+    REQUIRE(!found.start || (found.start >= file->rest && found.start <= found.end &&
+                             found.end <= file->rest + input.size));
     free(file);
     return 0;
 }

@@ -11,6 +11,7 @@ libpcslot_la_SOURCES += \
 	lib/hook/personality.c \
 	lib/hook/unwinding.h \
 	lib/os/posix/elf.c \
+	lib/os/posix/elf_file.c \
 	lib/os/posix/memory.c \
 	lib/os/posix/modules.c \
 	lib/os/posix/posix.h \

@@ -24,6 +24,8 @@ bool pcs_elf_note(const struct pcs_module *module, const char *owner, uint32_t t
 /* The next entry of the dynamic section with this tag after `previous`, or the first. */
 const pcs_dyn *pcs_elf_dynamic(const struct pcs_module *module, long tag, const pcs_dyn *previous);
 const char *pcs_elf_dynamic_string(const struct pcs_module *module, const pcs_dyn *entry);
+/* Where the module has its .eh_frame, by the section headers in its file. NULL if it has none. */
+struct pcs_span pcs_elf_file_eh_frame(const struct pcs_module *module, int fd);
 
 void pcs_startup_init(void);
 const struct pcs_module *pcs_startup_find(uintptr_t address);

@@ -78,28 +78,10 @@ static size_t count_permanent(const struct list *list)
 /* A plain -static link makes no .eh_frame_hdr, and only the file says where .eh_frame is. */
 static void find_main_eh_frame(const struct pcs_module *main)
 {
-    static const char wanted[] = ".eh_frame";
     int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;
-    ElfW(Ehdr) elf;
-    ElfW(Shdr) names;
-    ElfW(Shdr) section;
-    char name[sizeof wanted];
-#define READ(object, offset) \
-    (pread(fd, &(object), sizeof(object), (off_t)(offset)) == sizeof(object))
-    bool ok = READ(elf, 0) && READ(names, elf.e_shoff + elf.e_shstrndx * sizeof names);
-    for (size_t i = 0; ok && i < elf.e_shnum; i++) {
-        struct pcs_span segment;
-        if (READ(section, elf.e_shoff + i * sizeof section) &&
-            READ(name, names.sh_offset + section.sh_name) && !memcmp(name, wanted, sizeof name) &&
-            pcs_os_module_segment(main, main->bias + section.sh_addr, PCS_SEGMENT_ANY, &segment)) {
-            const uint8_t *start = (const uint8_t *)(main->bias + section.sh_addr);
-            if (section.sh_size <= (size_t)(segment.end - start))
-                main_eh_frame = (struct pcs_span){start, start + section.sh_size};
-        }
-    }
-#undef READ
+    main_eh_frame = pcs_elf_file_eh_frame(main, fd);
     close(fd);
 }
 

@@ -1,4 +1,4 @@
-/* As much of the PE format as the readers use, so that they can be fuzzed on Linux. */
+/* As much of Windows and the PE format as the readers use, so that they can be fuzzed on Linux. */
 #ifndef TESTS_FUZZ_WINDOWS_H
 #define TESTS_FUZZ_WINDOWS_H
 
@@ -6,7 +6,8 @@
 
 typedef uint16_t WORD, WCHAR;
 typedef uint32_t DWORD;
-typedef void *HANDLE;
+typedef int BOOL;
+typedef void *HANDLE, *HMODULE;
 typedef struct nt_tib NT_TIB;
 
 enum {
@@ -15,11 +16,13 @@ enum {
     IMAGE_DIRECTORY_ENTRY_EXCEPTION = 3,
     IMAGE_DIRECTORY_ENTRY_DEBUG = 6,
     IMAGE_DEBUG_TYPE_CODEVIEW = 2,
+    IMAGE_SIZEOF_SYMBOL = 18,
     UNW_FLAG_CHAININFO = 4,
     EXCEPTION_UNWINDING = 2,
     EXCEPTION_EXIT_UNWIND = 4,
 };
 
+#define IMAGE_SCN_MEM_DISCARDABLE 0x2000000u
 #define IMAGE_SCN_MEM_EXECUTE 0x20000000u
 #define IMAGE_SCN_MEM_READ 0x40000000u
 #define IMAGE_SCN_MEM_WRITE 0x80000000u
@@ -41,9 +44,12 @@ typedef struct {
 } IMAGE_OPTIONAL_HEADER;
 
 typedef struct {
-    struct {
-        WORD NumberOfSections;
-    } FileHeader;
+    WORD Machine, NumberOfSections;
+    DWORD PointerToSymbolTable, NumberOfSymbols;
+} IMAGE_FILE_HEADER;
+
+typedef struct {
+    IMAGE_FILE_HEADER FileHeader;
     IMAGE_OPTIONAL_HEADER OptionalHeader;
 } IMAGE_NT_HEADERS;
 
@@ -75,5 +81,23 @@ typedef struct {
     DWORD unread[5], NumberOfFunctions, NumberOfNames;
     DWORD AddressOfFunctions, AddressOfNames, AddressOfNameOrdinals;
 } IMAGE_EXPORT_DIRECTORY;
+
+/* For reading a module's file. The fuzz target defines the functions. */
+
+#define INVALID_HANDLE_VALUE ((HANDLE)-1)
+#define GENERIC_READ 0x80000000u
+#define FILE_SHARE_READ 1u
+#define FILE_SHARE_DELETE 4u
+#define OPEN_EXISTING 3u
+
+typedef struct {
+    DWORD Offset;
+} OVERLAPPED;
+
+DWORD GetModuleFileNameW(HMODULE module, WCHAR *path, DWORD size);
+HANDLE CreateFileW(const WCHAR *path, DWORD access, DWORD sharing, void *security, DWORD creation,
+                   DWORD flags, HANDLE model);
+BOOL ReadFile(HANDLE file, void *buffer, DWORD size, DWORD *done, OVERLAPPED *place);
+BOOL CloseHandle(HANDLE handle);
 
 #endif
