@@ -63,7 +63,7 @@ typedef void (*pcslot_frame_fn)(const pcslot_frame *frame, void *data);
 
 /* Allocate it anywhere. It needs no clean-up, and must not be copied or moved while in use. */
 typedef struct pcslot_iter {
-    uint64_t opaque[160];
+    uint64_t opaque[176];
 } pcslot_iter;
 
 /* pcslot_walk_options.flags */

@@ -11,6 +11,9 @@
 #ifndef PCS_HOME_AREA
 #define PCS_HOME_AREA 0u /* bytes above the caller's sp where a function may save registers */
 #endif
+#ifndef PCS_SAVED_VECTOR_WORDS
+#define PCS_SAVED_VECTOR_WORDS 0u /* of the vector registers that calls preserve */
+#endif
 #ifndef PCS_CHAIN_ENDS_FRAME
 #define PCS_CHAIN_ENDS_FRAME 1 /* a compiled function's frame address gives the caller's sp */
 #endif
@@ -79,6 +82,21 @@ struct pcs_here {
     uintptr_t return_address;
 };
 
+/* Below it, the stub leaves copies of the callee-saved vector registers, for conservative scans. */
+PCS_INLINE uintptr_t *pcs_here_vectors(struct pcs_here *here)
+{
+    return (uintptr_t *)here - PCS_SAVED_VECTOR_WORDS;
+}
+
+/* An array of this size holds them, and is not empty where there are none. */
+#define PCS_SAVED_VECTOR_ROOM (PCS_SAVED_VECTOR_WORDS + !PCS_SAVED_VECTOR_WORDS)
+
+PCS_INLINE void pcs_copy_vectors(uintptr_t to[PCS_SAVED_VECTOR_ROOM], struct pcs_here *here)
+{
+    if (PCS_SAVED_VECTOR_WORDS)
+        memcpy(to, pcs_here_vectors(here), PCS_SAVED_VECTOR_ROOM * PCS_WORD);
+}
+
 void pcs_arch_init(void);
 
 /* A register in a ucontext_t, by number. PCS_REG_PC is the pc. */
@@ -95,7 +113,7 @@ PCS_INLINE unsigned pcs_context_return_number(void *context)
 #endif
 /* The ucontext_t of a signal trampoline's frame. */
 void *pcs_signal_context(uintptr_t sp);
-/* Where an interrupted context has the vector registers, and where its signal frame ends. */
+/* Where a context has the vector registers, and where its signal frame ends. */
 void pcs_context_vectors(void *context, uintptr_t **low, uintptr_t **high);
 uintptr_t pcs_signal_frame_end(void *context);
 

@@ -5,7 +5,7 @@
  * the real registers afterwards. */
 #include "gc/mutator.h"
 
-_Static_assert(sizeof(struct pcs_bracket) <= sizeof(pcslot_bracket) / 2, "leave room to grow");
+_Static_assert(sizeof(struct pcs_bracket) + 128 <= sizeof(pcslot_bracket), "leave room to grow");
 
 static struct pcs_bracket *open_bracket(void)
 {
@@ -27,6 +27,7 @@ pcslot_status pcs_native_enter_from(pcslot_bracket *bracket, struct pcs_here *he
     b->sp = (uintptr_t)(here + 1);
     memcpy(b->saved, here->saved, sizeof b->saved);
     memcpy(b->original, here->saved, sizeof b->saved);
+    pcs_copy_vectors(b->vectors, here);
     pcs_rest_begin(&b->rest, b->sp);
     pcs_no_stop_end();
     return PCSLOT_OK;

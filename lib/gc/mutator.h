@@ -30,6 +30,7 @@ struct __attribute__((may_alias)) pcs_bracket {
     uintptr_t sp;
     uintptr_t saved[PCS_SAVED_COUNT]; /* collectors may change these */
     uintptr_t original[PCS_SAVED_COUNT];
+    uintptr_t vectors[PCS_SAVED_VECTOR_ROOM];
 };
 
 struct pcs_mutator {

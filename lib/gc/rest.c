@@ -78,11 +78,12 @@ pcslot_status pcs_rest_start_walk(const struct pcs_mutator *mutator, struct pcs_
         status = pcs_walk_start_here(walk, &options, rest->here);
     } else if (rest->bracket) {
         struct pcs_bracket *bracket = rest->bracket;
-        status = pcs_walk_start_after(walk, &options, bracket->pc, bracket->sp, bracket->saved);
+        status = pcs_walk_start_after(walk, &options, bracket->pc, bracket->sp, bracket->saved,
+                                      bracket->vectors);
         if (bracket->status != PCSLOT_OK)
             status = pcs_walk_end(walk, bracket->status);
     } else {
-        pcs_walk_start_after(walk, &options, 0, PCS_WORD, NULL);
+        pcs_walk_start_after(walk, &options, 0, PCS_WORD, NULL, NULL);
         pcs_walk_end(walk, PCSLOT_END);
         return PCSLOT_OK;
     }

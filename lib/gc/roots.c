@@ -78,17 +78,24 @@ static void flush(const struct scan *scan)
         scan->visit(scan->low, scan->high, scan->data);
 }
 
+static void show_context_vectors(const struct scan *scan, void *context)
+{
+    uintptr_t *low;
+    uintptr_t *high;
+    pcs_context_vectors(context, &low, &high);
+    if (low < high)
+        scan->visit(low, high, scan->data);
+}
+
 /* The first frame's registers are in no frame. */
 static void show_registers(const struct scan *scan, struct pcs_walk *walk)
 {
-    void *context = walk->volatiles.context;
-    if (walk->frame.flags & PCSLOT_FRAME_INTERRUPTED && context) {
-        uintptr_t *low;
-        uintptr_t *high;
-        pcs_context_vectors(context, &low, &high);
-        if (low < high)
-            scan->visit(low, high, scan->data);
-    }
+    if (walk->frame.flags & PCSLOT_FRAME_INTERRUPTED && walk->volatiles.context)
+        show_context_vectors(scan, walk->volatiles.context);
+    if (PCS_SAVED_VECTOR_WORDS && walk->vectors_context)
+        show_context_vectors(scan, walk->vectors_context);
+    if (PCS_SAVED_VECTOR_WORDS && walk->vectors)
+        scan->visit(walk->vectors, walk->vectors + PCS_SAVED_VECTOR_WORDS, scan->data);
     for (unsigned number = 0; number < PCS_REG_COUNT; number++)
         show_word(scan, pcs_walk_register(walk, number));
     show_word(scan, walk->frame.slot ? walk->frame.slot : &walk->frame.pc);

@@ -4,6 +4,14 @@
 #define KNOWN_FLAGS \
     (PCSLOT_WALK_MANAGED_ONLY | PCSLOT_WALK_AT_CALL | PCSLOT_WALK_SAMPLED | PCSLOT_WALK_MAY_FAULT)
 
+PCS_INLINE void note_vectors(struct pcs_walk *walk, uintptr_t *vectors, void *context)
+{
+    if (PCS_SAVED_VECTOR_WORDS) {
+        walk->vectors = vectors;
+        walk->vectors_context = context;
+    }
+}
+
 /* A walk that could not start repeats the reason. */
 PCS_INLINE pcslot_status start(struct pcs_walk *walk, const pcslot_walk_options *options, bool ok)
 {
@@ -59,15 +67,17 @@ pcslot_status pcs_walk_start_here(struct pcs_walk *walk, const pcslot_walk_optio
     if (start(walk, options, true) != PCSLOT_OK)
         return walk->status;
     aim_at_call(walk, &here->return_address, here->saved);
+    note_vectors(walk, pcs_here_vectors(here), NULL);
     return start_at(walk, (uintptr_t)(here + 1));
 }
 
 pcslot_status pcs_walk_start_after(struct pcs_walk *walk, const pcslot_walk_options *options,
-                                   uintptr_t pc, uintptr_t sp, uintptr_t *saved)
+                                   uintptr_t pc, uintptr_t sp, uintptr_t *saved, uintptr_t *vectors)
 {
     if (start(walk, options, true) != PCSLOT_OK)
         return walk->status;
     aim_at_call(walk, NULL, saved);
+    note_vectors(walk, vectors, NULL);
     walk->next.pc = pc;
     return start_at(walk, sp);
 }
@@ -105,6 +115,8 @@ pcslot_status pcs_iter_init_from(pcslot_iter *iter, const pcslot_walk_options *o
         walk->error_pc = walk->next.pc;
     memcpy(walk->first_saved, here->saved, sizeof walk->first_saved);
     aim_at_call(walk, NULL, walk->first_saved);
+    pcs_copy_vectors(walk->first_vectors, here);
+    note_vectors(walk, walk->first_vectors, NULL);
     return walk->status;
 }
 
@@ -135,8 +147,9 @@ pcslot_status pcs_iter_init_context(pcslot_iter *iter, void *context,
     struct pcs_walk *walk = (struct pcs_walk *)iter;
     if (!walk || start(walk, options, context != NULL) != PCSLOT_OK)
         return PCSLOT_ERR_INVALID;
-    return start_at(walk,
-                    pcs_walk_aim_at_context(walk, context, !(walk->flags & PCSLOT_WALK_AT_CALL)));
+    bool at_call = walk->flags & PCSLOT_WALK_AT_CALL;
+    note_vectors(walk, NULL, at_call ? context : NULL);
+    return start_at(walk, pcs_walk_aim_at_context(walk, context, !at_call));
 }
 
 pcslot_status pcs_iter_init_registers(pcslot_iter *iter, pcslot_registers *registers,
@@ -154,6 +167,7 @@ pcslot_status pcs_iter_init_registers(pcslot_iter *iter, pcslot_registers *regis
                      : site_in_registers(&registers->pc, registers->sp, next->interrupted);
     next->site.signing = next->interrupted ? 0 : (uint8_t)registers->flags;
     next->volatiles = (struct pcs_volatiles){.given = registers};
+    note_vectors(walk, NULL, NULL);
     next->saved[0] = &registers->fp;
     for (int i = 1; i < PCS_SAVED_COUNT; i++) {
         unsigned number = pcs_saved_number[i];

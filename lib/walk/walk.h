@@ -65,6 +65,11 @@ struct __attribute__((may_alias)) pcs_walk {
     bool listed;
     struct pcs_listing listing;
     uintptr_t first_saved[PCS_SAVED_COUNT];
+    /* For a walk that starts at a call: its callee-saved vector registers, or a context with them.
+     */
+    uintptr_t *vectors;
+    void *vectors_context;
+    uintptr_t first_vectors[PCS_SAVED_VECTOR_ROOM];
 };
 
 _Static_assert(sizeof(struct pcs_walk) + 256 <= sizeof(pcslot_iter), "leave room to grow");
@@ -121,9 +126,10 @@ pcslot_status pcs_walk_start_here(struct pcs_walk *walk, const pcslot_walk_optio
 /* The same for a user's options, which must not name another thread. */
 pcslot_status pcs_walk_start_own(struct pcs_walk *walk, const pcslot_walk_options *options,
                                  struct pcs_here *here);
-/* Starts at a frame whose callee has returned, so it has no slot. `saved` may be NULL. */
+/* Starts at a frame whose callee has returned, so it has no slot. The registers may be NULL. */
 pcslot_status pcs_walk_start_after(struct pcs_walk *walk, const pcslot_walk_options *options,
-                                   uintptr_t pc, uintptr_t sp, uintptr_t *saved);
+                                   uintptr_t pc, uintptr_t sp, uintptr_t *saved,
+                                   uintptr_t *vectors);
 /* Ends the walk, and returns `status`. */
 pcslot_status pcs_walk_end(struct pcs_walk *walk, pcslot_status status);
 /* Makes the next step take the general way. */

@@ -5,6 +5,7 @@ C_LOG_COMPILER = bash $(top_srcdir)/tests/portable/run.sh
 CC_LOG_COMPILER = $(C_LOG_COMPILER)
 
 portable_tests = \
+	tests/portable/conservative.c \
 	tests/portable/events.c \
 	tests/portable/sample_buckets.c \
 	tests/portable/sample_stacks.c \

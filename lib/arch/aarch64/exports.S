@@ -31,7 +31,14 @@ FUNCTION \name
     BTI_C
     SAVE_CALLEE_SAVED
     mov x\argument, sp
+    stp d8, d9, [sp, #-64]!
+    .cfi_adjust_cfa_offset 64
+    stp d10, d11, [sp, #16]
+    stp d12, d13, [sp, #32]
+    stp d14, d15, [sp, #48]
     bl \name\()_from
+    add sp, sp, #64
+    .cfi_adjust_cfa_offset -64
     LOAD_CALLEE_SAVED
     ret
 END_FUNCTION \name

@@ -12,6 +12,7 @@
 #define PCS_REG_PC 32
 #define PCS_REG_COUNT 33
 #define PCS_SAVED_COUNT 11
+#define PCS_SAVED_VECTOR_WORDS 8u /* d8 to d15 */
 #define PCS_RED_ZONE 0u
 
 #define PCS_LINK_REGISTER 1

@@ -21,15 +21,20 @@ END_FUNCTION \name
 #define PCS_FUNCTION(name) EXPORT pcslot_##name
 #include "api.def"
 
+#define HERE 200 /* past the home area, a fifth argument and ten vectors */
+
 /* Calls NAME_from with a struct pcs_here as one more argument. */
 .macro FROM_HERE name, argument
 FUNCTION \name
-    SAVE_CALLEE_SAVED 40
-    lea 40(%rsp), %rax
+    SAVE_CALLEE_SAVED HERE
+    .irp number, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movups %xmm\number, HERE - 16 * (16 - \number)(%rsp)
+    .endr
+    lea HERE(%rsp), %rax
     mov %rax, \argument
     call \name\()_from
     nop /* the system would take a return address at the epilogue for one inside it */
-    LOAD_CALLEE_SAVED 40
+    LOAD_CALLEE_SAVED HERE
     ret
 END_FUNCTION \name
 .endm

@@ -9,6 +9,7 @@
 #define PCS_REG_PC 16
 #define PCS_REG_COUNT 17
 #define PCS_SAVED_COUNT 8
+#define PCS_SAVED_VECTOR_WORDS 20u /* xmm6 to xmm15 */
 #define PCS_RED_ZONE 0u
 #define PCS_HOME_AREA 32u
 #define PCS_CHAIN_ENDS_FRAME 0
