@@ -4,12 +4,14 @@
 
 # Builds in build/windows, and stays there. To run a program by hand, read `environment` first.
 windows_build() {
-    install "${build_packages[@]}" gcc-mingw-w64-x86-64-posix g++-mingw-w64-x86-64-posix wine wine64 clang
+    # Without the preloader, Wine fails to start whenever its heap happens to cover 0x7ffe0000.
+    install "${build_packages[@]}" gcc-mingw-w64-x86-64-posix g++-mingw-w64-x86-64-posix clang \
+        wine wine64 wine64-preloader
     mkdir -p "$root/build/windows" "$cache"
     # The overrides keep Wine from offering to install .NET and a browser, and from adding menus.
     printf 'export %s=%q\n' >"$root/build/windows/environment" \
         WINEPREFIX "$cache/wine" \
-        WINEDEBUG -all \
+        WINEDEBUG '-all,err+all' \
         WINEDLLOVERRIDES 'mscoree,mshtml,winemenubuilder.exe,winedbg.exe=' \
         WINEPATH "Z:$root/build/windows/.libs"
     # shellcheck source=/dev/null

@@ -19,7 +19,7 @@ build_static() {
 
 [ -n "$windows" ] || return 0
 need wine
-export WINEPATH=Z:$libdir WINEDEBUG=${WINEDEBUG:--all}
+export WINEPATH=Z:$libdir WINEDEBUG=${WINEDEBUG:--all,err+all}
 
 launcher() {
     printf '#!/bin/bash\nset -o pipefail\nwine %q "$@" | tr -d "\\r"\n' "$(realpath "$2")" >"$1"
