@@ -65,8 +65,7 @@ struct __attribute__((may_alias)) pcs_walk {
     bool listed;
     struct pcs_listing listing;
     uintptr_t first_saved[PCS_SAVED_COUNT];
-    /* For a walk that starts at a call: its callee-saved vector registers, or a context with them.
-     */
+    /* If it starts at a call: the callee-saved vector registers, or a context with them. */
     uintptr_t *vectors;
     void *vectors_context;
     uintptr_t first_vectors[PCS_SAVED_VECTOR_ROOM];

@@ -108,9 +108,11 @@ static bool is_leaving_detour(ucontext_t *context)
     static const unsigned char *only;
     pcslot_iter iter;
     const pcslot_frame *frame;
+    if (!HAS_LINK_REGISTER || !redirects)
+        return false;
     CHECK_OK(pcslot_iter_init_context(&iter, context, NULL));
     pcslot_status status = pcslot_iter_next(&iter, &frame);
-    if (!HAS_LINK_REGISTER || !redirects || status == PCSLOT_OK)
+    if (status == PCSLOT_OK)
         return false;
     CHECK_STATUS(status, PCSLOT_ERR_BUSY);
     CHECK(!only || only == pc_of(context));
