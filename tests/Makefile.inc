@@ -14,6 +14,7 @@ EXTRA_DIST += \
 	tests/cpu_aarch64.h \
 	tests/cpu_x86_64.h \
 	tests/emulated \
+	tests/forbid.h \
 	tests/step_aarch64.h \
 	tests/step_x86_64.h
 

@@ -58,5 +58,6 @@ EXTRA_DIST += $(hook_tests) \
 	tests/hook/tickets.h \
 	tests/hook/unwinders.cc \
 	tests/hook/uretprobe.c \
+	tests/hook/state_x86_64.h \
 	tests/hook/widths.h \
 	tests/hook/words.h

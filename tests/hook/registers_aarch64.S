@@ -58,6 +58,18 @@
     .endr
 .endm
 
+/* Stores the registers in `found`, and returns with the C caller's own. */
+.macro STORE_AND_RETURN
+    ADDRESS x30, found
+    GENERAL str, SCRATCH, PRESERVED
+    mrs x0, nzcv
+    str x0, [x30, FLAGS]
+    WIDE str
+    CALLERS ldr
+    add sp, sp, 160
+    ret
+.endm
+
     .text
     .globl round_trip, dirty_vectors, dirty_general, hook_generally
 
@@ -68,14 +80,7 @@ round_trip:
     sub sp, sp, 160
     CALLERS str
     bl hooked
-    ADDRESS x30, found
-    GENERAL str, SCRATCH, PRESERVED
-    mrs x0, nzcv
-    str x0, [x30, FLAGS]
-    WIDE str
-    CALLERS ldr
-    add sp, sp, 160
-    ret
+    STORE_AND_RETURN
 
 hooked:
     .cfi_startproc

@@ -52,6 +52,18 @@
 3:
 .endm
 
+/* Stores the registers in `found`, and returns with the C caller's own. */
+.macro STORE_AND_RETURN
+    pushf
+    popq found+FLAGS(%rip)
+    GENERAL 0, found, SCRATCH, PRESERVED
+    WIDE 0, found
+    .irp name, rax,r15,r14,r13,r12,rbp,rbx
+    pop %\name
+    .endr
+    ret
+.endm
+
     .text
     .globl round_trip, dirty_vectors, dirty_general, hook_generally
 
@@ -64,14 +76,7 @@ round_trip:
     .endr
     push %rax
     call hooked
-    pushf
-    popq found+FLAGS(%rip)
-    GENERAL 0, found, SCRATCH, PRESERVED
-    WIDE 0, found
-    .irp name, rax,r15,r14,r13,r12,rbp,rbx
-    pop %\name
-    .endr
-    ret
+    STORE_AND_RETURN
 
 hooked:
     .cfi_startproc

@@ -6,15 +6,6 @@
 #include <stdbool.h>
 #include <string.h>
 
-struct state {
-    uint64_t general[16];
-    uint64_t flags, unused[7];
-    uint64_t masks[8];
-    unsigned char vectors[32][64];
-};
-
-#define ARITHMETIC_FLAGS 0x8d5u
-
 /* Shared with registers_x86_64.S. */
 struct state given, found, junk;
 int width;

@@ -2,17 +2,14 @@
 #ifndef TESTS_HOOK_WIDTHS_H
 #define TESTS_HOOK_WIDTHS_H
 
-#include "../../lib/arch/x86_64/vectors.h"
 #include "check.h"
+#include "state_x86_64.h"
 
 extern int pcs_vector_width;
 
 static inline void at_each_width(void (*test)(int width))
 {
-    int widest = __builtin_cpu_supports("avx512bw")  ? PCS_AVX512BW
-                 : __builtin_cpu_supports("avx512f") ? PCS_AVX512
-                 : __builtin_cpu_supports("avx")     ? PCS_AVX
-                                                     : PCS_SSE;
+    int widest = widest_vectors();
     CHECK(pcs_vector_width == widest);
     for (int width = PCS_SSE; width <= widest; width++) {
         pcs_vector_width = width;

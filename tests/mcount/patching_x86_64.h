@@ -1,7 +1,5 @@
 /* The part of patching.c that knows how x86-64 is patched. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
+#include "forbid.h"
 
 #define LEAST_WRITES 35
 
@@ -34,15 +32,7 @@ static void crowd(int places)
 static void refuse_barrier(int unused)
 {
     (void)unused;
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {COUNT(rules), rules};
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    forbid(SYS_membarrier, ENOSYS);
     attach_counter(0);
     CHECK_OK(pcslot_mcount_detach(0));
 

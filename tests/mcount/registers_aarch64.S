@@ -13,14 +13,7 @@ through_\name:
     msr nzcv, x0
     GENERAL ldr, SCRATCH, PRESERVED
     bl with_\name
-    ADDRESS x30, found
-    GENERAL str, SCRATCH, PRESERVED
-    mrs x0, nzcv
-    str x0, [x30, FLAGS]
-    WIDE str
-    CALLERS ldr
-    add sp, sp, 160
-    ret
+    STORE_AND_RETURN
 with_\name:
     .cfi_startproc
 .endm

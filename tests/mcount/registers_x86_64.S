@@ -14,14 +14,7 @@ through_\name:
     pushq given+FLAGS(%rip)
     popf
     call with_\name
-    pushf
-    popq found+FLAGS(%rip)
-    GENERAL 0, found, SCRATCH, PRESERVED
-    WIDE 0, found
-    .irp register, rax,r15,r14,r13,r12,rbp,rbx
-    pop %\register
-    .endr
-    ret
+    STORE_AND_RETURN
 with_\name:
 .endm
 

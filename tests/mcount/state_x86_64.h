@@ -1,14 +1,5 @@
 /* For registers.c: the registers, as registers_x86_64.S and registers_win64.S store them. */
-#include "../../lib/arch/x86_64/vectors.h"
-
-struct state {
-    uint64_t general[16];
-    uint64_t flags, unused[7];
-    uint64_t masks[8];
-    unsigned char vectors[32][64];
-};
-
-#define ARITHMETIC_FLAGS 0x8d5u
+#include "hook/state_x86_64.h"
 
 int width;
 
@@ -21,10 +12,7 @@ static void (*const stubs[])(void) = {
 
 static void find_width(void)
 {
-    width = __builtin_cpu_supports("avx512bw")  ? PCS_AVX512BW
-            : __builtin_cpu_supports("avx512f") ? PCS_AVX512
-            : __builtin_cpu_supports("avx")     ? PCS_AVX
-                                                : PCS_SSE;
+    width = widest_vectors();
 #ifdef _WIN32
     width = width != PCS_SSE ? PCS_AVX : PCS_SSE;
 #endif

@@ -247,7 +247,7 @@ static void no_permission(void)
 
 static void without_perf_events(void)
 {
-    forbid(SYS_perf_event_open);
+    forbid(SYS_perf_event_open, EPERM);
     pcslot_buckets *one = started(both_pages(0));
     pcslot_buckets *two = started(both_pages(0));
     while (hits(one, 1) < 10 || hits(two, 1) < 10)

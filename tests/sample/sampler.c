@@ -126,8 +126,8 @@ static void rates(void)
     CHECK_OK(pcslot_sampler_set_interval(sampler, PCSLOT_MIN_INTERVAL));
 
     /* A change that fails leaves it running as it was. */
-    forbid(SYS_perf_event_open);
-    forbid(SYS_timer_create);
+    forbid(SYS_perf_event_open, EPERM);
+    forbid(SYS_timer_create, EPERM);
     CHECK_STATUS(pcslot_sampler_set_interval(sampler, MS), PCSLOT_ERR_PERMISSION);
     outer(1, 10);
     CHECK(take_all(sampler) > 20);
@@ -138,7 +138,7 @@ static void rates(void)
 
 static void without_perf_events(void)
 {
-    forbid(SYS_perf_event_open);
+    forbid(SYS_perf_event_open, EPERM);
     pcslot_sampler *sampler = start_sampler(OPTIONS(.interval_ns = PCSLOT_MIN_INTERVAL));
     double ticks = 0;
     uint64_t start = cpu_time();

@@ -192,7 +192,7 @@ static void steady_memory(void)
 
 static void no_perf(void)
 {
-    forbid(SYS_perf_event_open);
+    forbid(SYS_perf_event_open, EPERM);
     execvp(arguments[0], arguments);
     CHECK(false);
 }

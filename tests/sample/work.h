@@ -3,10 +3,9 @@
 #define TESTS_SAMPLE_WORK_H
 
 #include "cpu.h"
+#include "forbid.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -70,20 +69,6 @@ static inline void reap(pid_t child)
 {
     int status = -1;
     CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
-}
-
-/* Takes a system call away from this process, as a container does with perf_event_open. */
-static inline void forbid(unsigned call)
-{
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {COUNT(filter), filter};
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
 }
 
 static inline int lines_with(const char *path, const char *word)
